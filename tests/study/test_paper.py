@@ -9,6 +9,7 @@ import docx
 import numpy as np
 import openpyxl
 import polars as pl
+import pyreadstat
 import pytest
 from polars.testing import assert_frame_equal
 from support.dependent import fit_afresh, model_of, visits
@@ -334,3 +335,15 @@ def test_table_1_says_what_it_passes_over_and_whom_it_describes(tmp_path, capsys
     assert "subpopulation (arm != a)" in text_in(tmp_path / "one.docx")
     assert run([*command, "dose > 1000"]) == 2
     assert "is in the domain" in capsys.readouterr().err
+
+
+def test_table_1_says_that_it_applied_a_file_s_own_weight(tmp_path, capsys):
+    path = tmp_path / "weighted.sav"
+    pyreadstat.write_sav(pl.DataFrame({"times": [1, 2, 4], "dose": [1.5, 2.5, 6.5]}).to_pandas(), path)
+    content = bytearray(path.read_bytes())
+    content[76] = 1  # The header's place for the number of the weight's column, which pyreadstat can't write.
+    path.write_bytes(content)
+    assert run(["characteristics", str(path)]) == 0
+    text = capsys.readouterr().out
+    assert re.search(r"\n  n +7\n", text)
+    assert "The file is weighted by times, so each row counts that many times" in text
