@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from oddsmith.base.arrays import Flags
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
 from oddsmith.columns.levels import recode, to_levels
@@ -40,7 +40,7 @@ class DomainCondition(Struct, frozen=True):
         compare = _COMPARISONS[self.comparison]
         number = number_in(self.value)
         if number is not None:
-            numbers = table.numbers(name).values
+            numbers = _numbers_or_codes(table, name)
             if table.kind(name) == "number" or not np.isnan(numbers).all():
                 meets: Flags = compare(numbers, number) & ~np.isnan(numbers)
                 return meets
@@ -52,6 +52,16 @@ class DomainCondition(Struct, frozen=True):
         levels = to_levels(table.labelled_series(name))
         by_level = [compare(level_key(level), level_key(self.value)) for level in levels.names]
         return recode(levels.codes, by_level, np.int8) > 0
+
+
+def _numbers_or_codes(table: Table, name: str) -> Floats:
+    """A column's numbers. Those of a column with value labels are its codes, as in SPSS and Stata."""
+    codes = table.metadata.level_codes.get(name, {})
+    if not codes or table.kind(name) == "number" or any(isinstance(code, str) for code in codes.values()):
+        return table.numbers(name).values
+    levels = to_levels(table.series(name))
+    by_level = [codes.get(level, np.nan) for level in levels.names]
+    return np.array([*by_level, np.nan], dtype=np.float64)[levels.codes]
 
 
 def domain_conditions(domain: str) -> list[DomainCondition]:

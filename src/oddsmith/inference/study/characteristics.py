@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec import Struct
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
@@ -14,6 +14,7 @@ from oddsmith.base.words import listed
 from oddsmith.columns.names import find_column
 from oddsmith.inference.study.tally import Tallied, Tally, with_whole_counts
 from oddsmith.notes.note import Note
+from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 
 OVERALL = "(all)"
 UNGROUPED = "(missing)"
@@ -38,6 +39,8 @@ class Characteristics(Struct, frozen=True):
         sizes: The tally of the groups themselves.
         variable_labels: What to call each column.
         notes: What was noticed in reading the table.
+        design: How the rows were drawn.
+        undescribed: The columns that were passed over, each with what it is, such as "date".
     """
 
     by: str | None
@@ -46,6 +49,8 @@ class Characteristics(Struct, frozen=True):
     tallies: Sequence[Tally]
     variable_labels: Mapping[str, str]
     notes: Sequence[Note] = ()
+    design: StudyDesign = INDEPENDENT
+    undescribed: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_groups(self.by, len(self.groups))
