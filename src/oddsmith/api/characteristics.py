@@ -18,7 +18,7 @@ from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import ReadOptions
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import open_whole
-from oddsmith.dataset.dataset import LoadedPartition
+from oddsmith.dataset.dataset import MemoryDataset
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.formula.terms.interface import Request
 from oddsmith.inference.study.characteristics import Characteristics, check_groups
@@ -31,6 +31,7 @@ from oddsmith.prepare.plan import Plan, make_plan
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.units import design_weights
 from oddsmith.prepare.weighing import weights_count
+from oddsmith.sampling.domain import check_levels_left_out
 from oddsmith.sampling.notes import FileWeightNote
 from oddsmith.sampling.splits import Selection
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
@@ -164,8 +165,9 @@ def _check_single_columns(plan: Plan) -> None:
 
 def _weights(table: Table, plan: Plan, spec: FitSpec) -> tuple[Floats | None, bool]:
     """Each row's weight, which is zero outside any domain, and whether they are sampling weights."""
-    partition = LoadedPartition(0, table, spec.arrays)
-    weights = zero_if_missing(design_weights(partition, plan.sampling.weights, plan.design))
+    dataset = MemoryDataset.of(table, spec.arrays)
+    check_levels_left_out(dataset, plan.design.domain)
+    weights = zero_if_missing(design_weights(dataset.partition, plan.sampling.weights, plan.design))
     if weights is None or weights_count(spec) is not None:
         return weights, plan.design.is_survey
     return weights, are_sampling_weights(WeightSummary.of(weights), plan.sampling.weights)

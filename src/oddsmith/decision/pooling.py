@@ -23,7 +23,7 @@ from oddsmith.decision.survey.rows import SurveyRows
 from oddsmith.prepare.labels import LabelCounts, SpeltLabels, label_pass
 from oddsmith.sampling.declarations import Sampling
 from oddsmith.sampling.design import StudyDesign
-from oddsmith.sampling.domain import rows_in_domain
+from oddsmith.sampling.domain import check_levels_left_out, rows_in_domain
 from oddsmith.sampling.sampling import TIME_PERIODS, subject_keys
 from oddsmith.sampling.weights import WeightSummary
 
@@ -36,6 +36,8 @@ _TIME_STEP = 256  # The quantiles of the times are taken from one row in so many
 def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
     """The scores of the whole table, counted in bins."""
     first_row = _first_row(request, dataset)
+    if request.sampling is not None:
+        check_levels_left_out(dataset, request.sampling.domain)
     counted = label_pass(
         dataset, partial(_count_labels, request), column=request.labels, event=request.event, binary=True
     )

@@ -57,6 +57,7 @@ from oddsmith.prepare.weighing import count_units, weigh, weights_count, with_un
 from oddsmith.sampling.assign_splits import GroupTotals, RankAssignment, WholeTableAssignment
 from oddsmith.sampling.copies import judge_copies
 from oddsmith.sampling.counts import ClassCounts, label_totals
+from oddsmith.sampling.domain import check_levels_left_out
 from oddsmith.sampling.splits import Selection
 
 
@@ -163,6 +164,7 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
     """
     if not dataset.in_memory:
         announce("Reading the labels")
+    check_levels_left_out(dataset, plan.design.domain)
     roles = dataset.using(plan.role_columns)
     if plan.has_counts:
         reader = PartitionReader(plan, dataset.in_memory, labels_of_counts(plan.response), {})

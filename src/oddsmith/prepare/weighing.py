@@ -18,6 +18,7 @@ from oddsmith.prepare.units import SampleUnits, UnitReader, design_weights, repl
 from oddsmith.sampling.counts import ClassCounts, in_use
 from oddsmith.sampling.declarations import Frequency, Sampling
 from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.domain import check_levels_left_out
 from oddsmith.sampling.layout import SampleLayout, UnitCounts
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
@@ -100,6 +101,7 @@ def read_sample(table: Table, survey: Sampling) -> TableSample:
     columns = {role: table.find(name, f"the {role}") for role, name in spec.roles.items()}
     design = declared_design(table, spec, columns)
     dataset = MemoryDataset.of(table, spec.arrays)
+    check_levels_left_out(dataset, design.domain)
     partition = dataset.partition
     weights = design_weights(partition, columns.get("weights"), design)
     is_used = in_use(np.zeros(table.height, np.int8), zero_if_missing(weights)) >= 0

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,12 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.columns.levels import recode, to_levels
 from oddsmith.columns.spellings import TRUTH, level_key, number_in
 from oddsmith.columns.table import Table
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 
 _COMPARISONS = {
     "<=": operator.le,
@@ -91,6 +94,29 @@ def rows_in_domain(table: Table, domain: str) -> Flags:
         return flagged_rows(table.series(table.find(domain, "the domain")))
     flags: Flags = np.logical_and.reduce([condition.flags(table) for condition in conditions])
     return flags
+
+
+def check_levels_left_out(dataset: Dataset, domain: object) -> None:
+    """Refuse `column != level` if no row has that level, since a mistyped one would keep every row."""
+    table = dataset.head
+    if not isinstance(domain, str) or table.match(domain):
+        return
+    for condition in domain_conditions(domain):
+        name = table.find(condition.column, "the domain")
+        is_number = table.kind(name) == "number" and number_in(condition.value) is not None
+        if condition.comparison != "!=" or is_number:
+            continue
+        has_level = partial(_is_met_in, replace(condition, comparison="=="))
+        if not dataset.using([name]).reduce(has_level, operator.or_):
+            levels = to_levels(table.labelled_series(name)).names
+            raise DataError(
+                f"The domain leaves out the rows whose {name} is {condition.value}, but there are none: "
+                f"{name} holds {listed(levels)}. Name one of those, or drop that condition."
+            )
+
+
+def _is_met_in(condition: DomainCondition, partition: LoadedPartition) -> bool:
+    return bool(condition.flags(partition.table).any())
 
 
 def flagged_rows(series: pl.Series) -> Flags:
