@@ -186,3 +186,43 @@ def test_the_file_has_no_count_under_five_and_no_rows_value(tmp_path):
 def test_mistakes_are_refused(change, time, message):
     with pytest.raises(od.DataError, match=message):
         guaranteed().monitor(change(batch(200, 1)), time)
+
+
+@pytest.mark.parametrize(
+    ("names", "starts", "unit"),
+    [
+        (
+            ["2024-Q4", "2025Q1", "q2 2025", "2025 Q3"],
+            ["2024-10-01", "2025-01-01", "2025-04-01", "2025-07-01"],
+            "quarter",
+        ),
+        (
+            ["2020-W53", "2021W01", "2025-w1", "2025-W05"],
+            ["2020-12-28", "2021-01-04", "2024-12-30", "2025-01-27"],
+            "week",
+        ),
+    ],
+)
+def test_quarters_and_iso_weeks_are_periods(names, starts, unit, tmp_path):
+    rows = batch(400, 1).with_columns(when=pl.Series(np.repeat(names, [40, 80, 120, 160])))
+    rows.write_csv(tmp_path / "rows.csv")
+    for source in (rows, rows.cast({"when": pl.Categorical}), tmp_path / "rows.csv"):
+        found = guaranteed().monitor(source, time="when")
+        sizes = found.alarms(by_period=True).group_by("period").agg(pl.col("n").max()).sort("period")
+        assert sizes["period"].cast(pl.String).to_list() == starts
+        assert sizes["n"].to_list() == [40, 80, 120, 160]
+        assert f"By {unit}" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["2024-Q1", "2024-Q5"], '"2024-Q5".*a quarter'),
+        (["2024-W52", "2024-W53"], '"2024-W53".*a week'),
+        (["2024-Q1", "2024-W05"], '"2024-W05".*a quarter'),
+        ([None, "2024-Q1"], "is missing"),
+    ],
+)
+def test_a_period_that_the_calendar_lacks_is_refused(names, message):
+    with pytest.raises(od.DataError, match=message):
+        guaranteed().monitor(batch(100, 1).with_columns(when=pl.Series(names * 50)), time="when")

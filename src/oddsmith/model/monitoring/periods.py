@@ -11,6 +11,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
 from oddsmith.columns.table import Table
 from oddsmith.columns.times import as_times
+from oddsmith.model.monitoring.named_periods import EXAMPLES, first_days, unit_of
 
 MOST_PERIODS = 40
 _MOST_STEPS = 1_000
@@ -20,10 +21,14 @@ _CALENDAR = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year":
 
 
 class Clock(Struct, frozen=True):
-    """The `column` of times. Dates are read as days since 1970."""
+    """The `column` of times. Dates are read as days since 1970.
+
+    If it names quarters or weeks, that is its `unit`, and each is read as its first day.
+    """
 
     column: str
     is_date: bool
+    unit: str | None = None
 
     @classmethod
     def of(cls, head: Table, wanted: str) -> "Clock":
@@ -35,6 +40,8 @@ class Clock(Struct, frozen=True):
             return cls(column, is_date=True)
         # A table in memory is its own head, and trying all its dates as numbers would outlast the rest.
         head = head.select([column]).take(range(min(head.height, _ROWS_TRIED)))
+        if unit := next(filter(None, map(unit_of, head.series(column))), None):
+            return cls(column, is_date=True, unit=unit)
         numbers = head.numbers(column)
         # Such as 20260331.
         has_eight_digits = (
@@ -46,19 +53,25 @@ class Clock(Struct, frozen=True):
 
     def read(self, table: Table) -> Floats:
         """Each row's time."""
-        times = table.numbers(self.column, self.is_date).values
+        if self.unit is None:
+            times = table.numbers(self.column, self.is_date).values
+        else:
+            times = first_days(table.series(self.column), self.unit)
         if not (is_known := np.isfinite(times)).all():
-            cell = table.series(self.column)[int(is_known.argmin())]
-            if np.isfinite(as_times(pl.Series([str(cell)]), "day-first").values[0]):
-                raise DataError(
-                    f'The time {self.column} has "{cell!s:.40}", whose day and month are in doubt. '
-                    f"Give {option('dates', 'day-first')} or {option('dates', 'month-first')}."
-                )
-            found = "is missing in some rows" if cell is None else f'has the value "{cell!s:.40}"'
-            raise DataError(
-                f"The time {self.column} {found}. Give every row a number, or a date such as 2026-03-31."
-            )
+            raise self._unreadable(table.series(self.column)[int(is_known.argmin())])
         return times
+
+    def _unreadable(self, cell: object) -> DataError:
+        wanted = "a number, or a date such as 2026-03-31"
+        if self.unit is not None:
+            wanted = f"a {self.unit} of the calendar, such as {EXAMPLES[self.unit]}"
+        elif np.isfinite(as_times(pl.Series([str(cell)]), "day-first").values[0]):
+            return DataError(
+                f'The time {self.column} has "{cell!s:.40}", whose day and month are in doubt. '
+                f"Give {option('dates', 'day-first')} or {option('dates', 'month-first')}."
+            )
+        found = "is missing in some rows" if cell is None else f'has the value "{cell!s:.40}"'
+        return DataError(f"The time {self.column} {found}. Give every row {wanted}.")
 
     def step(self, low: float, high: float) -> float:
         """The finest step in which times over this range are counted. Each divides any coarser one."""
@@ -72,7 +85,8 @@ class Clock(Struct, frozen=True):
         if self.is_date:
             days = pl.Series("period", starts).cast(pl.Int32).cast(pl.Date)
             # Months, such as 2026-03, are read as their first days.
-            units = list(_CALENDAR.items())[2 if (days.dt.day() == 1).all() else 0 :]
+            shortest = self.unit or ("month" if (days.dt.day() == 1).all() else "day")
+            units = list(_CALENDAR.items())[list(_CALENDAR).index(shortest) :]
             options = ((name, days.dt.truncate(every)) for name, every in units)
         else:
             finest = self.step(starts[0], starts[-1])
