@@ -179,3 +179,26 @@ def test_a_leak_is_noticed():
     table = awkward_rows().with_columns(paid=pl.when("y").then(pl.lit("no")).otherwise(pl.lit("yes")))
     notes = od.fit(table, "y ~ bins(paid) + bins(age)").notes
     assert [note.columns for note in notes if note.kind == "leak"] == [("paid",)]
+
+
+@pytest.mark.parametrize(("count", "monotone"), [(12, '"up"'), (12, "True"), (150, '"up"')])
+def test_levels_in_order_are_pooled_only_with_their_neighbours(count, monotone):
+    random = np.random.default_rng(0)
+    # The declared order is not the sorted one.
+    names = [f"g{number}" for number in random.permutation(count)]
+    ranks = random.integers(count, size=6000)
+    log_odds = (3 * ranks / count - 2) + random.normal(0, 0.5, count)[ranks]
+    grades = pl.Series(np.array(names)[ranks]).cast(pl.Enum(names))
+    table = pl.DataFrame({"x": grades, "y": log_odds + random.logistic(size=6000) > 0})
+
+    def members(term):
+        return [level for label in filled_bins(table, term)["bin"] for level in label.split(", ")]
+
+    term = f"bins(x, monotone={monotone})"
+    assert members(term) == names != members("bins(x)")
+    assert members("bins(., monotone=True)") == members("bins(x)")
+    bins = filled_bins(table, term)
+    assert len(bins) > 2
+    assert bins["event_rate"].is_sorted()
+    for label, event_rate in bins["bin", "event_rate"].iter_rows():
+        assert table.filter(pl.col("x").is_in(label.split(", ")))["y"].mean() == pytest.approx(event_rate)

@@ -18,7 +18,7 @@ from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, LoadedRows, add_up
 from oddsmith.estimators.bins.edges import QUANTILES, Histogram, gaps_by_quantile
 from oddsmith.estimators.bins.merging import best_cuts, log_likelihood
-from oddsmith.formula.bins.binning import NO_BIN, Binning, number_places
+from oddsmith.formula.bins.binning import NO_BIN, Binning, Monotone, number_places
 from oddsmith.formula.bins.variables import BinnedFactor, BinnedNumber, BinnedVariable
 
 # A level is rare if it would be expected to have fewer rows than this of the rarer label.
@@ -104,8 +104,11 @@ class LevelCells(Struct, frozen=True):
         """The binning with the groups of levels that these counts call for."""
         present = counts[:, :-1]
         groups: Integers = np.arange(self.levels)
-        if not binning.given:
-            groups = _grouped(present, binning.most, binning.least * counts.sum())
+        least = binning.least * counts.sum()
+        if binning.monotone:
+            groups = _grouped_in_order(present, binning.most, least, binning.monotone)
+        elif not binning.given:
+            groups = _grouped(present, binning.most, least)
         table = np.column_stack([_pooled(present, groups), np.zeros(2), counts[:, -1]])
         return _counted(replace(binning, groups=tuple(groups.tolist())), table, has_event)
 
@@ -154,13 +157,29 @@ def _grouped(levels: Floats, most: int, least: float) -> Integers:
     statistic = 2 * float(log_likelihood(cells).sum() - log_likelihood(totals))
     if not chi_square_p(max(statistic, 0.0), cells.shape[1] - 1) < _LEVELS_DIFFER:
         return groups
-    ranks = np.argsort(np.argsort(np.round(cells[1] / cells.sum(axis=0), 12), kind="stable"))
-    if len(ranks) > QUANTILES:
-        _, last = gaps_by_quantile(_pooled(cells, ranks).sum(axis=0), QUANTILES)
-        ranks = last.searchsorted(ranks)
+    by_rate = np.argsort(np.round(cells[1] / cells.sum(axis=0), 12), kind="stable")
+    ranks = _thinned(cells, np.argsort(by_rate))
     cuts = best_cuts(_pooled(cells, ranks), most, least, "up", has_evidence=True)
     groups[seen] = cuts.searchsorted(ranks[cell_of], side="right")
     return groups
+
+
+def _grouped_in_order(levels: Floats, most: int, least: float, monotone: Monotone) -> Integers:
+    """The bin of each level, where levels have an order, as grades do. They are cut as a number would be."""
+    groups = np.full(levels.shape[1], NO_BIN)
+    seen = np.flatnonzero(levels.sum(axis=0))
+    ranks = _thinned(levels[:, seen], np.arange(len(seen)))
+    cuts = best_cuts(_pooled(levels[:, seen], ranks), most, least, monotone)
+    groups[seen] = cuts.searchsorted(ranks, side="right")
+    return groups
+
+
+def _thinned(cells: Floats, ranks: Integers) -> Integers:
+    """The cells' ranks, with neighbours sharing one if there are too many to search among."""
+    if len(ranks) <= QUANTILES:
+        return ranks
+    _, last = gaps_by_quantile(_pooled(cells, ranks).sum(axis=0), QUANTILES)
+    return last.searchsorted(ranks)
 
 
 # What each pass does with one partition.

@@ -28,7 +28,7 @@ class Binning(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     The last bin is for missing values, and a factor's last but one is for any other level. Both may be empty.
 
     Attributes:
-        monotone: The way that the risk must go as a number rises, if the formula says.
+        monotone: The way that the risk must go as a number rises, or along the levels, if the formula says.
         most: The most bins to find, besides those.
         least: The least share of the training rows in each bin that is found.
         given: Whether the bins were settled without the outcome.

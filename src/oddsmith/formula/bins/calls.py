@@ -70,12 +70,7 @@ def _read(call: Syntax, subject: Syntax, given: dict[str, Syntax], table: Table)
             f"to the formula as it is, or use a member: bins({subject}_1)."
         )
     if isinstance(request, FactorRequest):
-        if given["x"].kind != "dot" and given.keys() & {"edges", "monotone"}:
-            raise FormulaError(
-                f"In {call}, {request.name} has levels, so it has no edges and no direction. Write "
-                f"bins({subject}) to pool its levels, or {subject} alone to keep each."
-            )
-        return BinsRequest(request, _searched(call, given, ""))
+        return BinsRequest(request, _of_levels(call, subject, given, request))
     if subject.kind != "name" or not isinstance(request, NumberRequest):
         raise FormulaError(
             f"In {call}, {subject} is not a column. Name one without quotes, as in bins(age), and compute "
@@ -87,6 +82,21 @@ def _read(call: Syntax, subject: Syntax, given: dict[str, Syntax], table: Table)
         raise FormulaError(f"In {call}, the edges settle the bins, so {min(extra)} has no use. Keep one.")
     is_time = isinstance(request.expression, Column) and request.expression.time
     return BinsRequest(request, Binning(given=True, edges=_edges(call, given["edges"], is_time)))
+
+
+def _of_levels(call: Syntax, subject: Syntax, given: dict[str, Syntax], request: FactorRequest) -> Binning:
+    """A direction says that the levels have an order. A dot's doesn't, since most factors have none."""
+    if "edges" in given:
+        raise FormulaError(
+            f"In {call}, {request.name} has levels, so it has no edges. Write bins({subject}) to pool its "
+            f"levels, with monotone=True to pool only neighbours, or {subject} alone to keep each."
+        )
+    monotone = "" if given["x"].kind == "dot" else _monotone(call, given.get("monotone"))
+    if monotone and request.reference is not None:
+        raise FormulaError(
+            f"In {call}, the reference would take its level out of the order. Bins need none: leave it out."
+        )
+    return _searched(call, given, monotone)
 
 
 def _searched(call: Syntax, given: dict[str, Syntax], monotone: Monotone) -> Binning:
