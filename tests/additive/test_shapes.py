@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit, logit
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 
 
 @cache
@@ -172,3 +173,25 @@ def test_what_has_no_shape_is_refused():
         fitted("y ~ x * v").shapes()
     with pytest.raises(od.OddsmithError, match=r"'nothing'.*s\(x\)"):
         fitted("y ~ v + s(x)").shapes("nothing")
+
+
+def test_a_map_crosses_out_the_cells_with_few_rows(tmp_path):
+    rows = table().with_columns(w=pl.col("x") + 0.5 * pl.col("v"))
+    model = od.fit(rows, "y ~ s(x, w)", split=(75, 0, 25))
+    training = rows[labelled_of(model.scores("train")).row_numbers]
+    cells = model.shapes("s(x, w)")
+    knots = [cells[name].unique(maintain_order=True).to_numpy() for name in ("number", "second_number")]
+    across, up = (
+        abs(training[name].to_numpy()[:, None] - own).argmin(axis=1)
+        for name, own in zip("xw", knots, strict=True)
+    )
+    counts = np.bincount(up * len(knots[0]) + across, minlength=len(cells))
+
+    def coloured(subject):
+        tables = subject.chart.shapes("s(x, w)").to_dict(validate=False)["datasets"].values()
+        return [(row["first"], row["second"]) for own in tables for row in own if "effect" in row]
+
+    assert (counts == 0).any()
+    assert coloured(model) == cells.filter(counts >= 5)["value", "second_value"].rows()
+    model.save(tmp_path / "model.json")
+    assert len(coloured(od.load(tmp_path / "model.json"))) == len(cells)

@@ -1,6 +1,6 @@
 """A term's shape: a curve with its band over the data's spread, a dot for each level, or a pair's map."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.smooth.pairs import subject_of
 from oddsmith.inference.additive.points import MISSING, Points
 from oddsmith.inference.additive.shapes import Shape
+from oddsmith.model.additive.pair_rows import pair_rows
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.style import SPACED, by_name, chart, guide, layer, number, tooltip
 from oddsmith.present.colours import CATEGORIES, EVENT, FAINT, MUTED, OTHER, PALE, PAPER, distinct_colours
@@ -20,6 +21,10 @@ from oddsmith.present.wording import linear_predictor_name
 MOST_LEVELS = 10
 _MOST_MAP_LEVELS = 12
 _MOST_BANDS = 3
+# A cell with fewer rows says little of the effect, and much about those rows.
+_FEWEST_IN_CELL = 5
+_CROSS = "\N{MULTIPLICATION SIGN}"
+SPARSE_KEY = f"A cross marks a cell with fewer than {_FEWEST_IN_CELL} training rows."
 # A tail with at most this share of the rows is left off, if it would take so much of the axis.
 _TAIL_SHARE = 0.015
 _TAIL_ROOM = 0.25
@@ -48,11 +53,15 @@ def drawn_points(axis: Points, most_levels: int = MOST_LEVELS) -> Integers:
 
 
 class ShapeCharts(Struct, frozen=True):
-    """Draws some shapes on one scale, from `low` to `high`, so that they can be compared."""
+    """Draws some shapes on one scale, from `low` to `high`, so that they can be compared.
+
+    `cell_rows` has the training rows in the cells of each pair, by its name, if the model has those rows.
+    """
 
     scale_name: str
     low: float
     high: float
+    cell_rows: Mapping[str, Floats]
     width: int = 360
     height: int = 260
 
@@ -64,12 +73,13 @@ class ShapeCharts(Struct, frozen=True):
         low = float(np.nanmin(values))
         high = float(np.nanmax(values))
         margin = 0.15 * (high - low)
-        return cls(linear_predictor_name(model), low - margin, high + margin, **size)
+        cell_rows = pair_rows(model, [shape.term for shape in shapes if len(shape.axes) == 2])
+        return cls(linear_predictor_name(model), low - margin, high + margin, cell_rows, **size)
 
     def draw(self, shape: Shape, *, with_titles: bool = True) -> Spec:
-        """Without titles, the axes leave those to a caption."""
+        """Without titles, the axes leave those to a caption, and a map leaves its key."""
         if len(shape.axes) == 2:
-            return self._map(shape)
+            return self._map(shape, with_titles)
         (axis,) = shape.axes
         shown = drawn_points(axis)
         table = shape.table().with_columns(point=pl.int_range(pl.len()) % len(axis.texts))
@@ -143,7 +153,7 @@ class ShapeCharts(Struct, frozen=True):
         ]
         return layers, {"levels": table}
 
-    def _map(self, shape: Shape) -> Spec:
+    def _map(self, shape: Shape, with_key: bool) -> Spec:
         """The knots are spaced evenly, as the rows roughly are. Of several labels, the most affected."""
         equation = int(np.abs(shape.effect).max(axis=1).argmax())
         shown = [
@@ -155,14 +165,18 @@ class ShapeCharts(Struct, frozen=True):
             for axis, own in zip(shape.axes, shown, strict=True)
         )
         effects = shape.effect[equation].reshape(-1, len(shape.axes[0].texts))[np.ix_(shown[1], shown[0])]
+        is_sparse = np.zeros(effects.shape, dtype=bool)
+        if (rows := self.cell_rows.get(shape.term.name)) is not None:
+            is_sparse = rows[np.ix_(shown[1], shown[0])] < _FEWEST_IN_CELL
         table = pl.DataFrame(
             {"first": across * len(up), "second": np.repeat(up, len(across)), "effect": effects.ravel()}
         )
+        tables = {"cells": table.filter(~is_sparse.ravel())}
         first, second = (shortened(subject_of(variable), 28) for variable in shape.term.variables)
         x = _names_axis("first", across, first)
         x["axis"] |= {"labelAngle": -45}
         y = _names_axis("second", up[::-1] if shape.axes[1].is_numeric else up, second)
-        largest = max(float(np.abs(effects).max()), 0.25)
+        largest = max(float(np.abs(effects[~is_sparse]).max(initial=0)), 0.25)
         scale = {"domain": [-largest, 0, largest], "range": [OTHER, PAPER, EVENT], "interpolate": "lab"}
         legend = {"orient": "right", "gradientThickness": 8, "gradientLength": 90, "labelColor": MUTED}
         fill = {"field": "effect", "type": "quantitative", "scale": scale, "legend": legend}
@@ -170,9 +184,14 @@ class ShapeCharts(Struct, frozen=True):
         remark = f"For {shortened(shape.labels[equation], 30)}." if shape.labels else ""
         description = f"What {shape.term.name} adds to the {self.scale_name} at each pair of values."
         layers = [layer("rect", cells)]
-        return chart(
-            description, layers, {"cells": table}, width=self.width, height=self.height, remark=remark
-        )
+        if is_sparse.any():
+            tables["sparse"] = table.filter(is_sparse.ravel()).drop("effect")
+            layers.append(layer("text", {"x": x, "y": y}, data="sparse", text=_CROSS, color=FAINT))
+        if with_key:  # A remark would run into the axis's title, which slanted labels push down.
+            key = f"{_CROSS} fewer than {_FEWEST_IN_CELL} training rows" if is_sparse.any() else ""
+            x["title"] = list(filter(None, [first, remark, key]))
+            remark = ""
+        return chart(description, layers, tables, width=self.width, height=self.height, remark=remark)
 
 
 def _number_axis(points: Points, numbers: Floats, title: str | None) -> Spec:

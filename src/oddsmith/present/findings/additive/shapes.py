@@ -14,7 +14,7 @@ from oddsmith.inference.additive.shapes import Shape, shaped_terms
 from oddsmith.inference.effects.inputs import columns_read
 from oddsmith.model.additive.shapes import shapes_of
 from oddsmith.model.fitted import FittedModel
-from oddsmith.present.charts.effects.shapes import ShapeCharts
+from oddsmith.present.charts.effects.shapes import SPARSE_KEY, ShapeCharts
 from oddsmith.present.families import odds_of
 from oddsmith.present.findings.cautions import untested_terms
 from oddsmith.present.findings.fit import whole_model_sentence
@@ -161,10 +161,11 @@ def shape_sections(model: FittedModel) -> list[Section]:
     if len(effects):
         caption = (
             f"What each pair adds to its two columns' own terms. Orange favours {odds_of(model)}, and blue "
-            "speaks against. Numbers are spaced by their knots. Some corners may hold few rows, or none."
+            "speaks against. Numbers are spaced by their knots."
         )
+        sparse = SPARSE_KEY if model.has_rows else "Some corners may hold few rows, or none."
         plots = _small_plots(model, effects["term"].head(_MOST_MAPS).to_list(), 230)
-        contents = [caption, cut_to(_MOST_MAPS, len(effects), "pair"), idle]
+        contents = [caption, sparse, cut_to(_MOST_MAPS, len(effects), "pair"), idle]
         sections.append(Section("The pairs", [*contents, plots], wide=True))
     return sections
 
