@@ -181,3 +181,58 @@ def test_the_command_gives_the_same_card(capsys):
     assert run([*words, "--points", "600,50,20"]) == 0
     found = json.loads(capsys.readouterr().out)["scorecard"]
     assert [row["points"] for row in found] == card().scorecard()["points"].to_list()
+
+
+def test_the_summary_names_every_level_of_a_long_bin():
+    random = np.random.default_rng(0)
+    numbers = random.integers(40, size=8000)
+    table = pl.DataFrame(
+        {
+            "grade": [f"grade{number:02}" for number in numbers],
+            "y": 2 * (numbers >= 20) + random.logistic(size=8000) > 1,
+        }
+    )
+    summary = str(od.fit(table, "y ~ bins(grade, most=2)").to_points())
+    assert sorted(re.findall(r"grade\d\d", summary)) == sorted(table["grade"].unique())
+
+
+def test_the_summary_names_the_terms_that_rounding_made_idle():
+    # The weak column multiplies the odds by 1.03, which is a twentieth of a point at double=1.
+    table = pl.DataFrame({"strong": list("aabb") * 2, "weak": list("cdcd") * 2, "y": [0] * 4 + [1] * 4})
+    table = table.with_columns(n=pl.Series([1000, 1000, 1000, 1000, 100, 103, 400, 412]))
+    model = od.fit(table, "y ~ strong + weak", weights="n")
+    assert "Every bin has the same points in weak." in str(model.to_points(odds=40, double=1))
+    assert "same points" not in str(model.to_points(double=100))
+
+
+def test_the_chart_of_the_scores_is_in_points():
+    fitted = od.fit(CREDIT, "Status ~ bins(.)", event="bad").to_points().decide("points <= 530")
+    rows = od.read(CREDIT)
+    points = fitted.predict(rows)["points"]
+    chart = fitted.chart.distributions().to_dict(validate=False)
+    assert '"title": "Points"' in json.dumps(chart)
+    assert "530.5" in json.dumps(chart["layer"])
+    (bars,) = (table for table in chart["datasets"].values() if table and "events" in table[0])
+    (width,) = {bar["end"] - bar["start"] for bar in bars}
+    assert width % 1 == 0
+    for name, label in (("events", "bad"), ("others", "good")):
+        own = points.filter(rows["Status"] == label)
+        # The bars at the ends also hold the tails.
+        for bar in bars[1:-1]:
+            assert bar[name] == pytest.approx(own.is_between(bar["start"], bar["end"]).mean())
+
+
+def test_monitoring_tells_a_drift_in_points(tmp_path):
+    rows = od.read(CREDIT).with_columns(Seniority=0, Records=pl.lit("yes"))
+    found = card().monitor(rows)
+    (sentence,) = (each for each in found.findings if each.startswith("The scores"))
+    share, edge = re.search(r"([\d.]+)% of the rows have more than (\d+) points", sentence).groups()
+    assert float(share) == pytest.approx(100 * (card().predict(rows)["points"] > int(edge)).mean(), abs=0.05)
+    found.report(tmp_path / "page.html")
+    assert "The points" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_threshold_that_no_points_stand_for_is_told_as_a_probability(tmp_path):
+    card().decide(0).report(tmp_path / "page.html")
+    text = re.sub("<.*?>", "", (tmp_path / "page.html").read_text("utf-8"))
+    assert "At a threshold of 0, the model catches 100.0%" in text

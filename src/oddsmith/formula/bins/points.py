@@ -44,9 +44,11 @@ class PointScale(Struct, frozen=True, forbid_unknown_fields=True):
         """The nearest whole points."""
         return np.rint(self.even - log_odds / self.step)
 
+    def most_points(self, cuts: Floats) -> Floats:
+        """The highest whole points whose log-odds reach each cut."""
+        nearest = self.points(cuts)
+        return np.where(self.log_odds(nearest) >= cuts, nearest, nearest - 1)
+
     def most_points_at(self, cut: float) -> int | None:
-        """The highest whole points whose log-odds reach the cut. None at a threshold of 0, or above 1."""
-        if not abs(cut) < _FARTHEST_CUT:
-            return None
-        nearest = self.points(np.array(cut))
-        return int(nearest if self.log_odds(nearest) >= cut else nearest - 1)
+        """The same for one cut. None at a threshold of 0, or above 1."""
+        return int(self.most_points(np.array(cut))) if abs(cut) < _FARTHEST_CUT else None

@@ -14,6 +14,7 @@ from oddsmith.columns.round_numbers import round_step, widened
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import Sweep
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.present.charts.style import SPACED, UNEVEN, as_json, number
 from oddsmith.present.colours import FAINT
 from oddsmith.present.sections import Spec
@@ -24,9 +25,10 @@ _EDGE = 0.03  # A probability this near to 0 or 1 is lost on a plain axis.
 _WIDEST_LOG_ODDS = 24
 _TAIL = 0.005
 _MOST_POINTS = 25
+CERTAIN = 36  # The log-odds from which a probability rounds to 1.
 _CROWDED = 0.05  # Of the axis, for the middle of a label's scores.
 
-Spacing = Literal["plain", "logit", "logarithmic", "points"]
+Spacing = Literal["plain", "logit", "logarithmic", "points", "card"]
 Tick = tuple[float, str]
 
 
@@ -35,6 +37,7 @@ class Ruler(Struct, frozen=True, eq=False):
 
     A "logit" ruler stretches probabilities near 0 and 1. A "logarithmic" one is the inverse hyperbolic sine
     of score / `unit`, which takes zeros and negative scores too. "points" gives each whole score a bar.
+    A "card" ruler gives log-odds as the points of a scorecard, whose scale is `card`.
     """
 
     scores: LabelledScores
@@ -42,12 +45,15 @@ class Ruler(Struct, frozen=True, eq=False):
     low: float
     high: float
     unit: float = 1.0
+    card: PointScale | None = None
 
     @classmethod
-    def of(cls, scores: LabelledScores, cuts: Sequence[float]) -> "Ruler":
+    def of(cls, scores: LabelledScores, cuts: Sequence[float], card: PointScale | None = None) -> "Ruler":
         """The ruler that holds the `cuts` and each label's range, however rare that label is."""
         ranges = _label_quantiles(scores.swept, _TAIL)
         levels = np.array([*ranges.ravel(), *cuts])
+        if card is not None:
+            return cls._of_card(scores, levels, card)
         if scores.scale == "score":
             return cls._of_scores(scores, levels)
         plain = cls(scores, "plain", 0.0, 1.0)
@@ -59,6 +65,16 @@ class Ruler(Struct, frozen=True, eq=False):
             return plain
         log_odds = cls(scores, "logit", -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS).places(levels)
         return cls(scores, "logit", *widened(log_odds.min() - 0.1, log_odds.max() + 0.1, 1))
+
+    @classmethod
+    def _of_card(cls, scores: LabelledScores, levels: Floats, card: PointScale) -> "Ruler":
+        """Its bars all hold as many whole scores, or else some would stand out by their width alone."""
+        points = card.points(levels[abs(levels) < CERTAIN])
+        if not len(points):
+            points = card.points(np.zeros(1))
+        step = max(round_step(2 * float(np.ptp(points)) / _bar_count(scores)), 1)
+        low, high = widened(points.min() - 1, points.max() + 2, step)
+        return cls(scores, "card", low - 0.5, high - 0.5, step, card)
 
     @classmethod
     def _of_scores(cls, scores: LabelledScores, levels: Floats) -> "Ruler":
@@ -81,10 +97,12 @@ class Ruler(Struct, frozen=True, eq=False):
     @property
     def direction(self) -> int:
         """1 if alarms lie to the right of a threshold, and -1 if to the left."""
-        return -1 if self.scores.axis.lower else 1
+        return -1 if self.scores.axis.lower or self.card else 1
 
     def places(self, levels: Floats) -> Floats:
         """From the sweep's levels to the ruler. A cut among points falls between two bars."""
+        if self.card is not None:
+            return (self.card.most_points(levels) + 0.5).clip(self.low, self.high)
         scale = self.scores.scale
         if self.spacing == "points":
             levels = np.ceil(levels) - 0.5
@@ -98,6 +116,8 @@ class Ruler(Struct, frozen=True, eq=False):
 
     def levels(self, places: Floats) -> Floats:
         """From the ruler back to the sweep's levels."""
+        if self.card is not None:
+            return self.card.log_odds(places)
         scale = self.scores.scale
         if self.spacing == "plain" and scale == "logit":
             return np.asarray(logit_of(places))
@@ -110,9 +130,9 @@ class Ruler(Struct, frozen=True, eq=False):
     def bars(self, scores: LabelledScores) -> pl.DataFrame:
         """The share of each label's rows between evenly spaced places."""
         sweep = scores.swept
-        count = 50 if min(sweep.events, sweep.others) >= _PLENTY else 25
-        if self.spacing == "points":
-            count = round(self.high - self.low)
+        count = _bar_count(scores)
+        if self.spacing in ("points", "card"):
+            count = round((self.high - self.low) / self.unit)
         edges = np.linspace(self.low, self.high, count + 1)
         inner = sweep.stops(self.levels(edges[1:-1]))
         stops = [sweep.last, *inner, 0] if self.direction > 0 else [0, *inner, sweep.last]
@@ -128,6 +148,8 @@ class Ruler(Struct, frozen=True, eq=False):
     @property
     def title(self) -> str:
         """What the axis of scores is called, with a word on any uneven spacing."""
+        if self.card is not None:
+            return "Points"
         if self.scores.scale == "score":
             name = "Rating" if self.scores.axis.ratings else "Score"
             return f"{name} (logarithmic)" if self.spacing == "logarithmic" else name
@@ -185,6 +207,10 @@ class Ruler(Struct, frozen=True, eq=False):
             shown = self.scores.axis.shown(self.levels(ends))
             return [(end, f"{value:.6g}") for end, value in zip(ends.tolist(), shown, strict=True)]
         return ticks[:: math.ceil(len(ticks) / most)]
+
+
+def _bar_count(scores: LabelledScores) -> int:
+    return 50 if min(scores.swept.events, scores.swept.others) >= _PLENTY else 25
 
 
 def _zeros_and_nines() -> list[Tick]:

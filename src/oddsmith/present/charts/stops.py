@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.columns.round_numbers import shortest_between
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
@@ -26,8 +27,10 @@ from oddsmith.decision.thresholds import (
     round_edges,
     round_shares,
 )
+from oddsmith.formula.bins.points import PointScale
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.contenders import Contenders
-from oddsmith.present.charts.ruler import Ruler
+from oddsmith.present.charts.ruler import CERTAIN, Ruler
 from oddsmith.present.evidence import Evidence
 
 _EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
@@ -36,7 +39,6 @@ _ALONG_THE_RULER = 100
 _MOST_GIVEN = 20
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 _FAR_LOG_ODDS = 12  # Past this a probability needs more digits than its log-odds do.
-_CERTAIN = 36  # The log-odds from which a probability rounds to 1.
 _A_CROWD = 5  # A score that so many rows share gives none of them away.
 
 
@@ -50,6 +52,7 @@ class Stops(Struct, frozen=True, dict=True):
         reported: The split that the answer is about.
         saved: Whether a text means what it would to a model file, which has no scores at hand.
         also: Further thresholds to include.
+        card: The scale of a scorecard, whose thresholds are shown in points.
     """
 
     splits: Mapping[str, LabelledScores]
@@ -59,6 +62,7 @@ class Stops(Struct, frozen=True, dict=True):
     prevalence: float | None
     saved: bool = False
     also: Sequence[Any] = ()
+    card: PointScale | None = None
 
     @classmethod
     def of(cls, scores: LabelledScores, threshold: Any) -> "Stops":
@@ -80,7 +84,9 @@ class Stops(Struct, frozen=True, dict=True):
         if for_rules and (out_of_fold := evidence.out_of_fold_for_rules()) is not None:
             splits = {"train": splits["train"], "out-of-fold": out_of_fold} | splits
         lead = next(name for name in ("validation", "out-of-fold", "data", "train") if name in splits)
-        return cls(splits, lead, evidence.last, choice, choice.prevalence, saved=True)
+        stops = cls(splits, lead, evidence.last, choice, choice.prevalence, saved=True)
+        # Scores that are held in bins have no exact counts at whole points.
+        return stops if stops.binned else replace(stops, card=card_for(evidence.model, choice))
 
     @property
     def scores(self) -> LabelledScores:
@@ -95,7 +101,7 @@ class Stops(Struct, frozen=True, dict=True):
     @cached_property
     def ruler(self) -> Ruler:
         """The axis that the stops are drawn along."""
-        return Ruler.of(self.scores, [each.cut for each in self._own.values()])
+        return Ruler.of(self.scores, [each.cut for each in self._own.values()], self.card)
 
     @property
     def texts(self) -> list[str]:
@@ -204,7 +210,8 @@ class Stops(Struct, frozen=True, dict=True):
     def _ordered(self) -> dict[str, Threshold]:
         # The page shows the choice's lines as they are printed, so no other stop may read the same.
         taken = {self.choice.printed, self.choice.review_printed}
-        texts = dict.fromkeys(text for text in self._offered() if text not in taken)
+        offered = self._offered() if self.card is None else self._cut_offs(self.card)
+        texts = dict.fromkeys(text for text in offered if text not in taken)
         texts |= dict.fromkeys(self._winning_texts)
         stops = {text: self._typed(text) for text in texts} | self._own
         return dict(sorted(stops.items(), key=lambda stop: stop[1].cut))
@@ -228,6 +235,17 @@ class Stops(Struct, frozen=True, dict=True):
         if self._winning is not None and not self.binned:
             tracing = np.setdiff1d(tracing, self._winning.stops)
         yield from self._texts_at(tracing, [scores])
+
+    def _cut_offs(self, card: PointScale) -> list[str]:
+        """A threshold for each whole score, unless another stop has it: no two stops may read the same."""
+        sweeps = [each.swept for each in self.splits.values() if each.swept.last]
+        ends = card.points(
+            np.array([sweep.level(stop) for sweep in sweeps for stop in (1, sweep.last)] or [0])
+        )
+        points = np.unique(np.linspace(ends.min() - 1, ends.max(), _EVERY_SCORE).round())
+        others = cuts_of([*map(self._typed, self._winning_texts), *self._own.values()])
+        points = np.setdiff1d(points, card.most_points(others))
+        return self._texts_between(card.log_odds(points + 0.9), card.log_odds(points + 0.1))
 
     def _given_text(self, threshold: Any) -> str:
         rule = read_rule(threshold)
@@ -279,6 +297,9 @@ class Stops(Struct, frozen=True, dict=True):
         lows, highs = _gaps_around(levels - slack, splits)
         every, none = self._ends()
         texts = np.where(np.isinf(highs), none, every).astype(object)
+        if self.card is not None:  # Even a threshold that flags every row, or none, has its points.
+            lows = np.where(np.isinf(lows), highs - self.card.step, lows)
+            highs = np.where(np.isinf(highs), lows + self.card.step, highs)
         is_inside = np.isfinite(lows) & np.isfinite(highs)
         texts[is_inside] = self._texts_between(lows[is_inside], highs[is_inside])
         if axis.scale != "logit" and axis.recalibration is None:
@@ -325,7 +346,7 @@ class Stops(Struct, frozen=True, dict=True):
         if self.scores.scale == "probability":
             return "0", ("1" if high < 1 else "1.001")
         if self.scores.scale == "logit":
-            if high < _CERTAIN:
+            if high < CERTAIN:
                 return "0", "1"
             return "0", f"logit {number_text(shortest_between(high, 2 * high))}"
         if self.ruler.spacing == "points":
@@ -334,6 +355,13 @@ class Stops(Struct, frozen=True, dict=True):
         room = (high - low) / 20 or abs(high) or 1
         every, none = self._texts_between(np.array([low - room, high]), np.array([low, high + room]))
         return every, none
+
+
+def card_for(model: FittedModel, choice: Choice) -> PointScale | None:
+    """A scorecard's scale, if the choice can be told in points. No points stand for a probability of 0."""
+    card = model.equations.encoding.points
+    cuts = [cut for cut in (choice.cut, choice.review_cut) if cut is not None]
+    return None if card is None or None in map(card.most_points_at, cuts) else card
 
 
 def _gaps_around(cuts: Floats, splits: Sequence[LabelledScores]) -> tuple[Floats, Floats]:

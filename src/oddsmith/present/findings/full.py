@@ -144,8 +144,10 @@ def check_sections(evidence: Evidence, stops: Stops | None) -> list[Section]:
 
 def table_sections(effects: pl.DataFrame, changes: Changes) -> list[Section]:
     """The estimates and tests in full."""
+    is_card = changes.model.equations.encoding.points is not None
     sections = [
-        terms.coefficients_section(changes.model),
+        # Every slope of a card is the same: the worth of one point.
+        None if is_card else terms.coefficients_section(changes.model),
         terms.term_table_section(changes.model, effects),
         terms.change_table_section(changes),
     ]

@@ -23,10 +23,11 @@ from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sentences import stated
-from oddsmith.present.charts.stops import Stops
+from oddsmith.formula.bins.points import PointScale
+from oddsmith.present.charts.stops import Stops, card_for
 from oddsmith.present.evidence import Evidence, Reviewed
 from oddsmith.present.findings.cautions import beyond_guarantee, rows_left_out
-from oddsmith.present.findings.threshold import lines_text, threshold_text
+from oddsmith.present.findings.threshold import line_titles, lines_text, threshold_text
 from oddsmith.present.numerals import rate
 from oddsmith.present.sections import Card, Fact, Gap, Phrase, Text
 from oddsmith.present.wording import label_pair, rows_title, sentences
@@ -66,6 +67,7 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
         rows: None for a model file without counts at this threshold.
         stops: What the page can move the threshold among. None if it can't be moved.
         remark: A sentence to follow a threshold that was given.
+        card: The scale of a scorecard, whose threshold is told in points.
     """
 
     choice: Choice
@@ -75,6 +77,7 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
     prevalence: float | None
     stops: Stops | None = None
     remark: str = ""
+    card: PointScale | None = None
 
     @classmethod
     def on_rows(cls, stops: Stops, actor: str, remark: str = "") -> "ThresholdAnswer":
@@ -97,20 +100,30 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
             has_chosen=counts == choice.counts and not choice.is_given,
             caution="" if scores.fitted else beyond_guarantee(choice, figures),
         )
-        return cls(choice, label_pair(stops.scores.labels), actor, rows, stops.prevalence, stops, remark)
+        labels = label_pair(stops.scores.labels)
+        return cls(choice, labels, actor, rows, stops.prevalence, stops, remark, stops.card)
 
     @classmethod
     def in_file(cls, evidence: Evidence, choice: Choice) -> "ThresholdAnswer":
         """The answer from the counts that a model file holds."""
         labels = label_pair(evidence.model.labels)
-        return cls(choice, labels, "the model", _stored_rows(evidence, choice), choice.prevalence)
+        card = card_for(evidence.model, choice)
+        return cls(choice, labels, "the model", _stored_rows(evidence, choice), choice.prevalence, card=card)
+
+    @property
+    def _lines(self) -> str:
+        return lines_text(self.choice, self.card)
+
+    @property
+    def _alarms_are_lower(self) -> bool:
+        return self.choice.lower or self.card is not None
 
     def headline(self) -> Phrase:
         """What the threshold catches and falsely flags."""
-        choice = self.choice
         rows = self.rows
         if rows is None:
-            return Phrase([f"The model raises an alarm from a probability of {lines_text(choice)}."])
+            start = "from a probability of" if self.card is None else "up to"
+            return Phrase([f"The model raises an alarm {start} {self._lines}."])
         if rows.counts.events and rows.counts.others:
             does = self._phrase(
                 "catches {recall} of the {which} labelled {event} and falsely flags {fpr} of the rest, "
@@ -124,11 +137,11 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
         review = self._phrase(
             " {start} {review}, review takes another {reviewed_rows}, which leaves {fn} missed.",
             when="band",
-            start="Up to" if choice.lower else "From",
+            start="Up to" if self._alarms_are_lower else "From",
         )
         return self._phrase(
             "At a threshold of {threshold}{side}, {actor} {does}.{band}",
-            side=" or lower" if choice.lower else "",
+            side=" or lower" if self._alarms_are_lower else "",
             actor=self.actor,
             does=does,
             band=review,
@@ -188,6 +201,8 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
             own = sentences(f"{threshold_text(choice)}, {source}. No rule chose it.", self.remark)
         else:
             own = f"{threshold_text(choice)}{choice.where()}. {choice.reason}"
+        if self.card is not None:
+            own = f"{self._lines}. As a probability that is {own}"
         parts = [self._phrase("{own}", when="own", own=own)]
         if self.stops is not None:
             by_rule = self._phrase(
@@ -200,11 +215,11 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
                 when="!own",
                 by_rule=by_rule,
                 by_hand=self._phrase("set by hand on this page.", when="!picked"),
-                own=lines_text(choice),
+                own=self._lines,
             )
             parts.append(moved)
-        scale = "score" if choice.scale == "score" else "probability"
-        onwards = "down" if choice.lower else "up"
+        scale = "score" if choice.scale == "score" or self.card else "probability"
+        onwards = "down" if self._alarms_are_lower else "up"
         return Phrase([*parts, f" A {scale} from the threshold {onwards} raises an alarm."])
 
     def _guarantee(self) -> Phrase:
@@ -217,7 +232,7 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
         return Phrase(
             [
                 self._phrase("{promise}", when="guaranteed", promise=sentences(choice.guarantee, counted_on)),
-                self._phrase(moved, when="!own", own=lines_text(choice)),
+                self._phrase(moved, when="!own", own=self._lines),
                 self._phrase(restated, when="own !guaranteed"),
             ]
         )
@@ -268,11 +283,12 @@ class ThresholdAnswer(Struct, frozen=True, dict=True):
     @cached_property
     def _figures(self) -> dict[str, str]:
         """The text of each gap before anything is moved."""
+        threshold, review = line_titles(self.choice, self.card)
         figures = {
-            "threshold": self.choice.printed,
-            "review": self.choice.review_printed or "",
+            "threshold": threshold,
+            "review": review or "",
             "prevalence": "" if self.prevalence is None else stated(self.prevalence),
-            "lines": lines_text(self.choice),
+            "lines": self._lines,
             "rule": "",
         }
         if self.rows is None:

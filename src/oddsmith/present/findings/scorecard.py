@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from oddsmith.base.words import amount, counted, spelt
+from oddsmith.base.words import amount, counted, listed, spelt
 from oddsmith.columns.levels import value_name
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.encoding import Encoding
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scorecards.table import scorecard
@@ -14,7 +15,7 @@ from oddsmith.present.wording import sentences
 # Terms stop being added once a table has this many lines.
 _LINES_IN_BRIEF = 80
 _LINES_IN_FULL = 600
-_LONGEST_BIN_IN_BRIEF = 60
+_LONGEST_BIN_IN_BRIEF = 300
 _LONGEST_BIN_IN_FULL = 2000
 # To give the labels of fewer rows than this, in a page that is mailed, would be to tell on people.
 FEWEST_SHOWN = 5
@@ -47,6 +48,12 @@ def points_facts(model: FittedModel) -> list[Fact]:
     return [*facts, Fact("Cut-off", text)]
 
 
+def cut_off_text(card: PointScale | None, cut: float | None) -> str | None:
+    """Such as "540 points". None without a card, or for a cut that no points can reach or miss."""
+    most = None if card is None or cut is None else card.most_points_at(cut)
+    return None if most is None else f"{most} points"
+
+
 def term_tables(model: FittedModel) -> list[pl.DataFrame]:
     """The scorecard of each term that has evidence or points in the model, the most informative first."""
     encoding = model.equations.encoding
@@ -76,11 +83,11 @@ def scorecard_sections(model: FittedModel, in_full: bool) -> list[Section]:
     width = len(header) - (encoding.points is None)
     grid = Grid(header[:width], [line[:width] for line in lines], "<<>>>>>"[:width], keys=2, elastic=1)
 
-    contents: list[Content] = [grid, _meaning(model)]
+    contents: list[Content] = [grid, _meaning(model), _idle_terms(terms)]
     if in_full:
         # A page's threshold can be moved, and this one stays.
         facts = [f"The model's {fact.label.lower()}: {fact.text}." for fact in points_facts(model)]
-        contents = [*facts, _meaning(model), grid]
+        contents = [*facts, _meaning(model), _idle_terms(terms), grid]
     if shown < len(terms):
         way = spelt("call scorecard()", "add --show scorecard")
         contents.append(f"Not shown: {counted(len(terms) - shown, 'weaker term')}. To see them all, {way}.")
@@ -107,6 +114,17 @@ def _term_lines(name: str, table: pl.DataFrame, longest_bin: int) -> list[list[s
             ]
         )
     return lines
+
+
+def _idle_terms(tables: list[pl.DataFrame]) -> str:
+    """A sentence on the terms whose effects were lost in the rounding."""
+    idle = [own["term"][0] for own in tables if own["points"].drop_nulls().n_unique() == 1]
+    if not idle:
+        return ""
+    return (
+        f"Every bin has the same points in {listed(idle)}. To do without such a column, leave it out of "
+        "the formula."
+    )
 
 
 def _meaning(model: FittedModel) -> str:

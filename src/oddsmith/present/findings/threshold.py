@@ -7,9 +7,11 @@ from oddsmith.decision.rules.reasons import onset
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence, stated
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.labels import MOST_SIDE_BY_SIDE
+from oddsmith.present.findings.scorecard import cut_off_text
 from oddsmith.present.findings.weighted import weighted_outcome
 from oddsmith.present.numerals import between, shortened_apart, significant
 from oddsmith.present.sections import Fact, FactList, LabelMatrix, Section
@@ -18,11 +20,20 @@ from oddsmith.present.wording import sentences
 BY_LEAST_COST = "Each row gets the decision with the least expected cost."
 
 
-def lines_text(choice: Choice) -> str:
+def line_titles(choice: Choice, card: PointScale | None) -> tuple[str, str | None]:
+    """The threshold and the start of any review band, in points if there is a `card`."""
+    return (
+        cut_off_text(card, choice.cut) or choice.printed,
+        cut_off_text(card, choice.review_cut) or choice.review_printed,
+    )
+
+
+def lines_text(choice: Choice, card: PointScale | None = None) -> str:
     """The threshold, and the start of any review band, as in "0.6, with review from 0.2"."""
-    if choice.review_printed is None:
-        return choice.printed
-    return f"{choice.printed}, with review {onset(choice.lower)} {choice.review_printed}"
+    threshold, review = line_titles(choice, card)
+    if review is None:
+        return threshold
+    return f"{threshold}, with review {onset(choice.lower or card is not None)} {review}"
 
 
 def rule_text(choice: Choice) -> str:

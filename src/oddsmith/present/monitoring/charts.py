@@ -69,10 +69,13 @@ def evidence(found: Monitoring, test: SequentialTest) -> Spec:
     return chart("The evidence against the guarantee, over time.", layers, {"evidence": table}, height=200)
 
 
-def histograms(names: list[str], drift: Drift, place: int) -> Spec:
-    """The share of rows in each cell, in training and in one batch. Cells that both lack are left out."""
-    table = pl.DataFrame({"cell": names, "Training": drift.histogram.shares, "Now": drift.shares[place]})
-    table = table.filter(pl.col("Training") + pl.col("Now") > 0)
+def histograms(names: list[str], drift: Drift, place: int, before: str) -> Spec:
+    """The share of rows in each cell, in the rows called `before` and in one batch.
+
+    Cells that both lack are left out, and cells of one name are added together.
+    """
+    table = pl.DataFrame({"cell": names, before: drift.histogram.shares, "Now": drift.shares[place]})
+    table = table.filter(pl.col(before) + pl.col("Now") > 0).group_by("cell", maintain_order=True).sum()
     bars = table.unpivot(index="cell", variable_name="rows", value_name="share")
     look = {
         "y": _in_order("cell", None, labelLimit=130),
@@ -80,8 +83,8 @@ def histograms(names: list[str], drift: Drift, place: int) -> Spec:
         "x": number("share", None, axis={"format": "~%", "tickCount": 4}),
         "tooltip": tooltip(cell=None, rows=None, share=".3~%"),
     }
-    layers = [layer("bar", look | by_name("rows", ["Training", "Now"], [FAINT, OTHER]))]
-    description = "The share of rows in each bin or level, in training and now."
+    layers = [layer("bar", look | by_name("rows", [before, "Now"], [FAINT, OTHER]))]
+    description = "The share of rows in each bin or level, before and now."
     return chart(description, layers, {"bars": bars}, height=max(18 * len(table), 70), width=260)
 
 

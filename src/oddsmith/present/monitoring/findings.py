@@ -85,6 +85,8 @@ def _broken_limits(found: Monitoring) -> Iterator[str]:
         when = ""
         if (clock := found.counting.clock) is not None:
             time = numbers_as_text(test.times[look : look + 1], clock.is_date).item()
+            if clock.unit is not None:
+                time = f"the end of the {clock.unit} from {time}"
             when = f" That was clear by {time}, after {counted(test.trials[look], trial)}."
         yield (
             f"The guarantee of {limit_text(test.limit)} is broken.{when} "
@@ -111,13 +113,33 @@ def _score_sentence(found: Monitoring, drift: Drift, flags: Flags) -> str:
     before = histogram.in_sets(histogram.shares)
     after = histogram.in_sets(drift.shares[place])
     largest = int(np.abs(after - before).argmax())
+    state = "rows have more than {} points" if _is_card(found) else "probabilities are below {}"
+    edge = _score_edges(found, histogram)[largest]
+    return (
+        f"The scores have drifted{when}: {percent(after[largest])} of the {state.format(edge)}, "
+        f"against {percent(before[largest])} before."
+    )
+
+
+def _is_card(found: Monitoring) -> bool:
+    return found.model.equations.encoding.points is not None
+
+
+def _score_edges(found: Monitoring, histogram: Histogram) -> list[str]:
+    """As probabilities or, for a card, as the most points that reach each edge."""
+    if (card := found.model.equations.encoding.points) is not None:
+        return [str(card.most_points_at(edge)) for edge in histogram.edges]
     log_odds = np.array(histogram.edges)
     if found.model.recalibration is not None:
         log_odds = found.model.recalibration.log_odds(log_odds)
-    return (
-        f"The scores have drifted{when}: {percent(after[largest])} of the probabilities are below "
-        f"{numerals.significant(sigmoid(log_odds)[largest], 2)}, against {percent(before[largest])} before."
-    )
+    return [numerals.significant(probability, 2) for probability in sigmoid(log_odds)]
+
+
+def score_cell_names(found: Monitoring, histogram: Histogram) -> list[str]:
+    """The name of each cell of the scores' histogram, from the safest to the riskiest."""
+    edges = _score_edges(found, histogram)
+    first, others = ("> {}", "up to {}") if _is_card(found) else ("< {}", "from {}")
+    return [first.format(edges[0]) if edges else "any score", *map(others.format, edges), "(not scored)"]
 
 
 def _rate_sentence(found: Monitoring, rate: Rate, flags: Flags) -> str:

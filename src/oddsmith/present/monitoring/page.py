@@ -6,6 +6,7 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, write_text
 from oddsmith.base.records import replace
 from oddsmith.decision.rules.reasons import limit_text
+from oddsmith.model.monitoring.drift import Drift
 from oddsmith.model.monitoring.monitor import Monitoring
 from oddsmith.present.monitoring import charts, findings
 from oddsmith.present.pages import check_page_destination
@@ -33,7 +34,11 @@ def monitoring_chapters(found: Monitoring) -> dict[str, list[Section]]:
     chapters = {
         "The answer": [findings.answer_section(found), *rates],
         "Over time": [*_time_sections(found), findings.periods_section(found)],
-        "The columns": [findings.drift_section(found, _MOST_COLUMNS), *_histogram_sections(found)],
+        "The columns": [
+            findings.drift_section(found, _MOST_COLUMNS),
+            _score_section(found),
+            *_histogram_sections(found),
+        ],
     }
     return {title: list(filter(None, sections)) for title, sections in chapters.items()}
 
@@ -64,15 +69,27 @@ def _time_sections(found: Monitoring) -> list[Section]:
     return sections
 
 
+def _score_section(found: Monitoring) -> Section | None:
+    if found.score is None:
+        return None
+    title = "The probabilities" if found.model.equations.encoding.points is None else "The points"
+    names = findings.score_cell_names(found, found.score.histogram)
+    return _histogram_section(found, found.score, title, names, "Before")
+
+
 def _histogram_sections(found: Monitoring) -> list[Section]:
-    """The columns that have drifted, or else the first few. Each shows the last period in which it had."""
-    periods = findings.period_names(found)
+    """The columns that have drifted, or else the first few."""
     sections = []
     for rank, (watched, drift) in enumerate(found.columns):
-        flags = found.is_found(drift)
-        if flags.any() or rank < _FEWEST_DRAWN:
-            place = int(np.flatnonzero(flags).max(initial=0))
-            title = watched.column + (f", {periods[place - 1]}" if place else "")
-            plot = Plot(charts.histograms(findings.cell_names(watched, drift.histogram), drift, place))
-            sections.append(Section(title, [plot]))
+        if found.is_found(drift).any() or rank < _FEWEST_DRAWN:
+            names = findings.cell_names(watched, drift.histogram)
+            sections.append(_histogram_section(found, drift, watched.column, names, "Training"))
     return sections[:_MOST_DRAWN]
+
+
+def _histogram_section(found: Monitoring, drift: Drift, title: str, names: list[str], before: str) -> Section:
+    """The last period in which it had drifted, or else the whole batch."""
+    place = int(np.flatnonzero(found.is_found(drift)).max(initial=0))
+    if place:
+        title += f", {findings.period_names(found)[place - 1]}"
+    return Section(title, [Plot(charts.histograms(names, drift, place, before))])

@@ -19,7 +19,8 @@ from oddsmith.present.charts.contenders import ROUND_LIMITS
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.findings.outcome import guaranteed_measure
-from oddsmith.present.findings.threshold import rule_text
+from oddsmith.present.findings.scorecard import cut_off_text
+from oddsmith.present.findings.threshold import line_titles, rule_text
 from oddsmith.present.report.command import OfferedCommand
 from oddsmith.present.report.near_rows import NearRows, near_rows
 from oddsmith.present.sections import Spec
@@ -73,7 +74,7 @@ def explorer(
         splits=[_split_heading(stops, name) for name in stops.splits],
         distributions=thresholds.distributions(stops),
         curves=_curves(stops, prices),
-        own_rule=choice.printed if choice.is_given else rule_text(choice),
+        own_rule=line_titles(choice, stops.card)[0] if choice.is_given else rule_text(choice),
         command_title=command.title,
         can_restate=all(each.swept.events and each.swept.others for each in stops.splits.values()),
         remarks=_remarks(stops, prices, rows and not near.rows),
@@ -93,10 +94,15 @@ def _stops_data(stops: Stops) -> dict[str, Any]:
     titles[stops.chosen] = stops.choice.printed
     if stops.review is not None and stops.choice.review_printed:
         titles[stops.review] = stops.choice.review_printed
+    points = None
+    if stops.card is not None:
+        points = [stops.card.most_points_at(cut) for cut in stops.cuts]
+        cut_offs = (cut_off_text(stops.card, cut) for cut in stops.cuts)
+        titles |= {stop: text for stop, text in enumerate(cut_offs) if text}
     logits = None
     if scores.scale == "logit":
         logits = table["threshold_logit"].round_sig_figs(7).to_list()
-    wanted = "a probability from 0 to 1"
+    wanted = "a probability from 0 to 1" if points is None else "a number of points, or a probability"
     if scores.scale == "score":
         wanted = "a rating" if ratings else "a number"
     return {
@@ -105,6 +111,7 @@ def _stops_data(stops: Stops) -> dict[str, Any]:
         "ratings": scores.axis.ratings,
         "thresholds": table["threshold"].to_list(),
         "logits": logits,
+        "points": points,
         "places": pl.Series(stops.places).round_sig_figs(9).to_list(),
         "domain": [stops.ruler.low, stops.ruler.high],
         "direction": stops.ruler.direction,

@@ -69,6 +69,7 @@ class Profiler(Struct, frozen=True):
     event: str = ""  # Of two labels.
     scorer: str = "null"
     data: Any = None
+    has_points: bool = False
     most_curves: int = MOST_CURVES
 
 
@@ -123,4 +124,6 @@ def profiler(evidence: Evidence) -> Profiler | None:
         model = model.for_new_groups()  # Its script then holds no group's name or effect.
     remark = sentences(new_group, few_curves, profiles.labels_remark(model))
     scorer = predict_function(model, with_log_odds=model.event is not None)
-    return Profiler(remark, settings, labels, event, scorer, data)
+    return Profiler(
+        remark, settings, labels, event, scorer, data, model.equations.encoding.points is not None
+    )

@@ -15,7 +15,7 @@ from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.prices import Prices
-from oddsmith.present.charts.stops import Stops
+from oddsmith.present.charts.stops import Stops, card_for
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.by_group import group_sections
 from oddsmith.present.findings.full import Findings, conditional_findings, model_findings, scores_findings
@@ -99,7 +99,7 @@ def write_report(
         command = model_command(model, saved_as, request.words, path)
         explored = explorer(stops, request.prices(stops), command, rows, model)
     findings = request.with_groups(model_findings(evidence, stops, rows), stops)
-    lines = "" if choice is None else lines_text(choice)
+    lines = "" if choice is None else lines_text(choice, card_for(model, choice))
     page = ReportPage(findings, lines, explored, profiler(evidence))
     write_text(path, render(page), inputs)
 

@@ -11,7 +11,7 @@ function commandText() {
   const { stop, review, prevalence } = state;
   const options = Object.entries({ ...(own && repeatsOwnRule() ? own : { rule: linesRule(state) }), prevalence });
   const given = options.filter(([, value]) => value !== null);
-  const file = stem && `${stem}-${titleOf(stop)}${review === null ? "" : `-review-${titleOf(review)}`}.json`.replaceAll("-logit ", "-logit");
+  const file = stem && `${stem}-${titleOf(stop)}${review === null ? "" : `-review-${titleOf(review)}`}.json`.replaceAll("-logit ", "-logit").replaceAll(" points", "-points");
   if (words) {
     const flags = given.flatMap(([name, value]) => [`--${name}`, String(value)]);
     return [...words, ...flags, ...(file ? ["--save", file] : [])].map(shellWord).join(" ");

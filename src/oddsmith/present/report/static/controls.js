@@ -83,12 +83,24 @@ function connectPrevalence(field) {
   });
 }
 
-/** The stop nearest to "0.3", "0,3", "30%", "logit -0.8" or a rating, and whether it is that very threshold. */
+/** "540 points", or a number that can't be a probability. Anything else gives NaN. */
+function readPoints(text) {
+  const [, digits, unit] = /^(.*?)(points?)?$/is.exec(text);
+  const number = readNumber(digits, { thousands: true });
+  return unit || number < 0 || number > 1 ? number : NaN;
+}
+
+/** The stop nearest to "0.3", "0,3", "30%", "logit -0.8", a rating or a card's points, and whether it is that very threshold. */
 function readThreshold(text) {
   const { texts, thresholds, logits, is_probability: isProbability } = explorer;
   const [rating] = explorer.ratings.find(([, name]) => name.toLowerCase() === text.toLowerCase()) ?? [];
   const named = texts.findIndex((each, stop) => text === each || text === titleOf(stop) || rating === thresholds[stop]);
   if (named >= 0) return { stop: named, isExact: true };
+  const points = explorer.points ? readPoints(text) : NaN;
+  if (!Number.isNaN(points)) {
+    const stop = nearest(explorer.points.map((each) => each ?? Infinity), Math.floor(points));
+    return { stop, isExact: explorer.points[stop] === Math.floor(points) };
+  }
   const [, logit, digits, inPercent] = /^(logit)?(.*?)(%)?$/is.exec(text);
   const number = readNumber(digits, { thousands: !isProbability, power: inPercent ? -2 : 0 });
   const values = logit ? logits : thresholds;

@@ -119,6 +119,7 @@ class Profiler {
       show(element, this.probability(prediction, this.labels[element.dataset.probability]));
     }
     if (this.labels.length > 1) show(byId("decided-probability"), prediction.probability);
+    for (const element of all("#points")) setText(element, String(prediction.points ?? "none"));
     setText(byId("decision"), decisionOf(prediction) ?? "none");
     setText(byId("decided-at"), thresholdPhrase());
     setText(byId("problem"), this.problem(prediction));
