@@ -1,12 +1,16 @@
 """One description of the analysis gives the app's model, the Python, the command and the saved file."""
 
+import io
 import json
 import re
+from html import unescape
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from docx import Document
+from openpyxl import load_workbook
 from support.app import CREDIT, EXAMPLES, run_commands, run_python
 
 import oddsmith as od
@@ -226,5 +230,80 @@ def test_every_download_is_a_file_of_its_kind(client, credit):
         "sql spark": b"--",
         "javascript": b"//",
     }
+    credit["models"][0]["shows_test"] = True
     for kind, start in starts.items():
         assert client.download(kind, credit).lstrip().startswith(start), kind
+
+
+def test_whatever_gives_the_test_figures_asks_to_uncover_them(client, credit):
+    client.upload("new.csv", CREDIT.read_bytes(), batch=True)
+    screen = {"step": "use", "file": "new.csv"}
+    kinds = ("report", "word", "excel", "monitoring")
+    answers = [client.work("download", credit, download=kind, **screen) for kind in kinds]
+    answers.append(client.work("view", credit, tab="monitor", **screen))
+    for answer in answers:
+        assert [(each["option"], each["value"]) for each in answer["buttons"]] == [("shows_test", True)]
+    assert client.download("scores", credit, **screen).startswith(b"Status,")
+    credit["rows"] = {"split": [70, 30]}
+    assert client.download("report", credit).startswith(b"<!doctype html")
+
+
+def requested_table(client, analysis, name):
+    """The cells on screen, by the name of their row."""
+    html = client.work("view", analysis, step="model", tab="tables", table=name)["result"]["html"]
+    rows = re.findall(r'<th scope="row">(.*?)</th>(.*?)</tr>', html, re.DOTALL)
+    return {
+        name.strip(): [unescape(re.sub("<.*?>", "", cell)) for cell in re.findall("<td.*?>(.*?)</td>", cells)]
+        for name, cells in rows
+    }
+
+
+def test_the_flow_of_rows_adds_up_while_test_rows_are_covered(client, credit):
+    table = pl.read_csv(CREDIT).head(900).with_columns(part=pl.Series(["train", "validation", "test"] * 300))
+    client.upload("credit.csv", table.write_csv().encode())
+    flow = requested_table(client, credit | {"rows": {"split": "part"}}, "flow")
+    assert list(flow.values()) == [["", "900"], ["300", "600"], ["300", "300"], ["", "300"]]
+
+
+def test_a_study_s_tables_are_shown_as_a_paper_has_them(client, credit):
+    credit["rows"] = {}
+    counts = {row[:2]: row[2] for row in pl.read_csv(CREDIT).group_by("Records", "Status").len().rows()}
+    odds = {records: counts[records, "bad"] / counts[records, "good"] for records in ("yes", "no")}
+    with_records = counts["yes", "bad"] + counts["yes", "good"]
+    described = requested_table(client, credit, "characteristics")
+    assert described["yes"][0] == f"{with_records} ({100 * with_records / 4454:.1f})"
+    ratios = requested_table(client, credit, "crude_and_adjusted")
+    assert ratios["yes"][1].startswith(f"{odds['yes'] / odds['no']:.2f} (")
+
+    run_commands(client.code(credit, step="model", tab="tables", table="crude_and_adjusted")["command"])
+    written = [[cell.text.strip() for cell in row.cells] for row in Document("paper.docx").tables[1].rows]
+    assert all([name, *cells] in written for name, cells in ratios.items())
+
+
+def test_the_code_gives_the_validation_on_screen(client, credit, capsys):
+    pl.read_csv(CREDIT).head(150).write_csv("credit.csv")
+    client.upload("credit.csv", Path("credit.csv").read_bytes())
+    credit["rows"] = {"seed": 3}
+    credit["models"][0]["rule"] = "0.3"
+    shown = [cells[2] for cells in requested_table(client, credit, "validate").values()]
+    code = client.code(credit, step="model", tab="tables", table="validate")
+    assert code["python"].endswith("print(model.validate(seed=3))")
+    corrected = run_python(code["python"])["model"].validate(seed=3)["corrected"]
+    assert [float(text.replace("\N{MINUS SIGN}", "-")) for text in shown] == corrected.round(3).to_list()
+    capsys.readouterr()
+    run_commands(code["command"], "--json")
+    printed = json.loads(capsys.readouterr().out)["validate"]
+    assert [row["corrected"] for row in printed] == corrected.to_list()
+
+
+def test_a_paper_is_validated_on_request(client, credit):
+    credit["rows"] = {}
+    credit["models"] = [{"terms": terms("Seniority", "Age"), "penalty": "firth"}]
+    client.upload("credit.csv", pl.read_csv(CREDIT).head(150).write_csv().encode())
+    for validates in (False, True):
+        workbook = load_workbook(io.BytesIO(client.download("excel", credit, validates=validates)))
+        assert ("Validation" in workbook.sheetnames) == validates
+
+
+def test_a_model_file_is_not_taken_for_a_table(client, credit):
+    assert "is a fitted model" in client.upload("model.json", client.download("model", credit))["error"]

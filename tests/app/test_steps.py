@@ -187,8 +187,42 @@ def test_new_rows_are_scored_and_monitored_and_tables_are_copied(fitted, tmp_pat
     text, html = page.evaluate("() => window.copied")
     assert f"good\t{(scores['decision'] == 'good').sum()}" in text.splitlines()
     assert html.startswith("<table")
-    page.hit("New rows monitor")
+    page.hit("New rows monitor", "answer Uncover the test rows")
     assert fit().monitor(new).findings[0] in page.text("#results")
+
+    new.drop("Income").write_csv("short.csv")
+    page.hit("New rows summary")
+    page.give(tmp_path / "short.csv", field="#batch-file")
+    page.wait_for(".question")
+    assert page.count(by_key("undo problem")) == 0  # It would undo a choice, and leave the file.
+
+
+def test_a_download_waits_for_the_test_rows_to_be_uncovered(fitted):
+    page = fitted
+    page.hit("step use", "download report")
+    assert page.evaluate("() => window.taken ?? null") is None
+    assert page.cards() == counts(fit())
+    assert page.take("answer Uncover the test rows").startswith(b"<!doctype html")
+    assert page.cards() == counts(fit(), "test")
+    assert page.count(".question") == 0
+
+
+def test_validation_is_offered_where_no_rows_are_held_out(fitted):
+    page = fitted
+    assert page.count(by_key("validate")) == 0
+    page.hit("Rows held out")
+    page.pick("split", "None: fit every row")
+    page.hit("validate")
+    assert page.texts("#results thead th") == ["Measure", "Apparent", "Optimism", "Corrected"]
+
+
+def test_a_predictor_that_a_newer_file_lacks_can_be_unticked(fitted, tmp_path):
+    page = fitted
+    pl.read_csv(CREDIT).drop("Income").write_csv("credit.csv")
+    page.give(tmp_path / "credit.csv")
+    page.wait_for(".question")
+    page.hit("predictor Income")
+    assert page.cards() == counts(fit("Seniority + Records"))
 
 
 def test_images_go_from_one_pixel_to_all(page, tmp_path):

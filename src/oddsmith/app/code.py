@@ -10,6 +10,7 @@ from oddsmith.app.files import Held
 from oddsmith.app.formulas import has_predictors
 from oddsmith.app.recipe import (
     Argument,
+    Recipe,
     all_flags,
     literal,
     plain,
@@ -20,7 +21,7 @@ from oddsmith.app.workspace import Workspace
 from oddsmith.decision.rules.parse import Fixed, read_rule
 
 _WIDTH = 100
-_NO_COMMAND = "# A label or a code here holds a comma, which a command can't say. Use the Python."
+_PAPER = "paper.docx"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class _Script:
     def __init__(self) -> None:
         self.imports = ["import oddsmith as od"]
         self.statements: list[str] = []
-        self.commands: list[str] | None = []
+        self.commands: list[str] = []
+        self.no_command = ""  # The reason, if commands can't do the same.
 
     def call(self, start: str, given: Sequence[str], named: Sequence[Argument] = (), end: str = ")") -> None:
         """A statement such as `model = od.fit(...)`, with an argument to a line if it is long."""
@@ -51,8 +53,8 @@ class _Script:
     def run(self, words: Sequence[str], named: Sequence[Argument] = (), last: Sequence[str] = ()) -> None:
         """A command."""
         flags = all_flags(named)
-        if flags is None or self.commands is None:
-            self.commands = None
+        if flags is None:
+            self.no_command = "A label or a code here holds a comma, which a command can't say"
         else:
             self.commands.append(" ".join(map(_shell_word, [*words, *flags, *last])))
 
@@ -65,7 +67,7 @@ class _Script:
 
     def code(self, formula: str) -> Code:
         """All of it."""
-        command = _NO_COMMAND if self.commands is None else "\n".join(self.commands)
+        command = f"# {self.no_command}. Use the Python." if self.no_command else "\n".join(self.commands)
         return Code(formula, "\n".join([*self.imports, "", *self.statements]), command)
 
 
@@ -88,6 +90,7 @@ def code_of(analysis: Analysis, screen: Screen, workspace: Workspace) -> Code:
         script.run(["oddsmith", "describe", _path_word(held.read_as)], opening)
         return script.code("")
 
+    table = screen.table if screen.step == "model" and screen.tab == "tables" else None
     is_comparing = screen.step == "model" and screen.tab == "compare"
     for candidate in filter(has_predictors, analysis.models if is_comparing else [analysis.model]):
         recipe = workspace.recipe(analysis, candidate)
@@ -98,14 +101,20 @@ def code_of(analysis: Analysis, screen: Screen, workspace: Workspace) -> Code:
             rule, *others = recipe.deciding
             script.call("model = model.decide", [rule.python], others)
         script.call("print", ["model"])
+        words = [_path_word(held.read_as), recipe.formula]
+        if table == "validate":
+            _validation(script, words, recipe, opening)
+            continue
         last = ["--points"] if recipe.points else []
-        if tables := _tables(candidate, screen):
+        if table == "crude_and_adjusted":  # A paper's ratios are for round steps, and not for one unit.
+            script.call("model.report", [literal(_PAPER)])
+            last += ["--report", _PAPER]
+        elif tables := _tables(candidate, screen):
             script.statements += [f"print(model.{name}())" for name in tables]
             last += ["--show", ",".join(tables).replace("_", "-")]
         if screen.step == "use":
             last += ["--save", "model.json"]
-        words = ["oddsmith", "fit", _path_word(held.read_as), recipe.formula]
-        script.run(words, [*recipe.fitting, *opening, *recipe.deciding], last)
+        script.run(["oddsmith", "fit", *words], [*recipe.fitting, *opening, *recipe.deciding], last)
     if screen.step == "threshold" and screen.per is not None:
         script.call(f"print(model.scores({_judged_rows(analysis)}).groups", [literal(screen.per)], end="))")
     if screen.step == "use" and screen.file is not None:
@@ -122,6 +131,14 @@ def _tables(candidate: Candidate, screen: Screen) -> list[str]:
     if screen.step == "model" and screen.tab in ("checks", "compare"):
         return ["measures", "whole_model"]
     return ["confusion"]
+
+
+def _validation(script: _Script, words: Sequence[str], recipe: Recipe, opening: Sequence[Argument]) -> None:
+    """It has a command of its own, which takes no threshold and needs none."""
+    script.call("print(model.validate", [], [each for each in recipe.fitting if each.name == "seed"], "))")
+    script.run(["oddsmith", "analyse", *words], [*recipe.fitting, *opening], ["--validate"])
+    if recipe.points:
+        script.no_command = "No command validates a scorecard's points"
 
 
 def _judged_rows(analysis: Analysis) -> str:

@@ -25,6 +25,12 @@ _ENDINGS = {
     "scores": "-scores.csv",
     "monitoring": "-monitoring.html",
 }
+_WITH_TEST_FIGURES = {
+    "report": "The report",
+    "word": "The Word document",
+    "excel": "The Excel workbook",
+    "monitoring": "Monitoring",
+}
 
 
 def write_download(workspace: Workspace, analysis: Analysis, screen: Screen) -> Path:
@@ -38,7 +44,10 @@ def write_download(workspace: Workspace, analysis: Analysis, screen: Screen) -> 
         path.write_bytes(saved_text(analysis))
         return path
     with workspace.questions.asking():
-        model = workspace.model(analysis, analysis.model)
+        if kind in _WITH_TEST_FIGURES:
+            model = workspace.uncovered(analysis, _WITH_TEST_FIGURES[kind])
+        else:
+            model = workspace.model(analysis, analysis.model)
     announce(f"Writing {path.name}")
     if kind == "scores":
         rows, predictions = scored(workspace, model, screen)
@@ -47,15 +56,15 @@ def write_download(workspace: Workspace, analysis: Analysis, screen: Screen) -> 
     elif kind == "monitoring":
         Monitor(monitored(workspace, model, screen)).report(path)
     else:
-        _write_model(model, kind, dialect, path, screen.per)
+        _write_model(model, kind, dialect, path, screen)
     return path
 
 
-def _write_model(model: Model, kind: str, dialect: str, path: Path, per: str | None) -> None:
+def _write_model(model: Model, kind: str, dialect: str, path: Path, screen: Screen) -> None:
     if kind == "report":
-        model.report(path, per=per)
+        model.report(path, per=screen.per)
     elif kind in ("word", "excel"):
-        model.report(path)
+        model.report(path, validate=True if screen.validates else None)
     elif kind == "model":
         model.save(path)
     elif dialect:

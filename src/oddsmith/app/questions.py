@@ -18,6 +18,8 @@ _WORDS: dict[tuple[str, object], str] = {
     ("missing", "impute"): "Impute the gaps",
     ("cluster", False): "No clusters",
     ("split", (60, 20, 20)): "Hold rows out",
+    ("shows_test", True): "Uncover the test rows",
+    ("confidence", 0.95): "Guarantee it on new rows",
 }
 _PATTERNS = {
     "sheet": "Read the sheet {}",
@@ -79,7 +81,7 @@ def _words(name: str, value: object) -> str | None:
         return f"Keep {column} as it is"
     if name == "skip" and isinstance(value, list) and value:
         return f"Skip line {listed(list(map(str, value)))}"
-    if not isinstance(value, str | int | tuple):
+    if not isinstance(value, str | int | float | tuple):
         return None
     if (name, value) in _WORDS:
         return _WORDS[name, value]

@@ -13,6 +13,7 @@ TABLES = {
     "crude_and_adjusted": "Crude and adjusted odds ratios",
     "characteristics": "Characteristics of the rows (Table 1)",
     "flow": "Flow of rows",
+    "validate": "Internal validation, by the bootstrap",
     "marginal_effects": "Average marginal effects",
     "variance_inflation": "Variance inflation",
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
@@ -29,6 +30,7 @@ class Screen(Struct, frozen=True, kw_only=True):
         table: One of `TABLES`.
         per: A column, whose groups are to be compared.
         file: New rows, with their own options for `reading`, the `reasons` to give, and their `time` column.
+        validates: Whether a paper is to have internal validation, however long that takes.
         download: The kind of file that is wanted.
     """
 
@@ -40,6 +42,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     reading: ReadingChoices = field(default_factory=ReadingChoices)
     reasons: Annotated[int, Meta(ge=1)] | None = None
     time: str | None = None
+    validates: bool = False
     download: str | None = None
 
     def __post_init__(self) -> None:

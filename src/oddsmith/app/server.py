@@ -27,6 +27,7 @@ from oddsmith.app.requests import TABLES, Asked, read_request
 from oddsmith.app.views import view
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
+from oddsmith.base.output import MODEL
 from oddsmith.family.choose import LINKS
 from oddsmith.present.pages import assets
 from oddsmith.present.report.bundle import vega_bundle
@@ -56,6 +57,11 @@ class Session:
                 start = file.read(saved.MOST_BYTES)
             if saved.is_analysis(start):
                 return {"analysis": saved.read_analysis(start)}
+            if MODEL.recognises(path):
+                raise DataError(
+                    f"{name:.80} is a fitted model, which holds no rows. Open its table, with the saved "
+                    "analysis if you have one; or score with it by the command: oddsmith predict"
+                )
         held = self.files.hold(name, path)
         (self.files.batches if is_batch else self.files.sources)[name] = held
         size = path.stat().st_size if path.is_file() else 0

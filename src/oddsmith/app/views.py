@@ -13,11 +13,11 @@ from oddsmith.api.model import Model
 from oddsmith.app.analysis import Analysis
 from oddsmith.app.batches import monitored, scored
 from oddsmith.app.formulas import has_predictors
-from oddsmith.app.requests import TABLES, Screen
+from oddsmith.app.requests import Screen
+from oddsmith.app.tables import frame_section, requested_section
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import OddsmithError
 from oddsmith.base.progress import announce
-from oddsmith.base.words import counted
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.stops import Stops
@@ -39,8 +39,6 @@ from oddsmith.present.report.write import ReportRequest
 from oddsmith.present.sections import Section
 from oddsmith.present.side_by_side import comparison_sections, main_measures
 
-_MOST_ROWS = 200
-
 View = dict[str, Any]
 
 
@@ -51,12 +49,18 @@ def view(workspace: Workspace, analysis: Analysis, screen: Screen) -> View:
     whole = workspace.model(analysis, analysis.model)
     model = workspace.shown(analysis, analysis.model)
     announce("Working out the results")
-    if screen.step == "use":
-        shown = _final_answer(model) if screen.file is None else _new_rows(workspace, whole, screen)
+    if screen.step == "use" and screen.file is None:
+        shown = _final_answer(model)
+    elif screen.step == "use" and screen.tab == "monitor":
+        shown = _monitoring(workspace, workspace.uncovered(analysis, "Monitoring"), screen)
+    elif screen.step == "use":
+        shown = _scores(workspace, whole, screen)
     elif screen.step == "threshold":
         shown = _threshold(model, screen)
     elif screen.tab == "tables":
-        shown = _tables(model, screen)
+        shown = (
+            _tables(model) if screen.table is None else _laid_out([requested_section(whole, screen.table)])
+        )
     else:
         shown = {"checks": _checks, "profiler": _what_if}.get(screen.tab, _summary)(model)
     threshold = model.policy.threshold if model.abilities.has(Ability.PROBABILITIES) else None
@@ -112,16 +116,9 @@ def _checks(model: FittedModel) -> View:
     return _laid_out([*full.check_sections(evidence, _stops(evidence)), *full.labels_chapter(evidence)])
 
 
-def _tables(model: FittedModel, screen: Screen) -> View:
+def _tables(model: FittedModel) -> View:
     sections = full.table_sections(ranked_effects(model), full.ranked_changes(model))
-    if screen.table is not None:
-        sections = [_table_section(TABLES[screen.table], getattr(Model(model), screen.table)())]
     return _laid_out([replace(each, folded=False, wide=True) for each in sections])
-
-
-def _table_section(title: str, table: pl.DataFrame) -> Section:
-    rest = f"The first {_MOST_ROWS} of {counted(len(table), 'row')}." if len(table) > _MOST_ROWS else ""
-    return Section(title, [rest, grid_of(table.head(_MOST_ROWS))], wide=True)
 
 
 def _what_if(model: FittedModel) -> View:
@@ -170,15 +167,17 @@ def _final_answer(model: FittedModel) -> View:
     return _laid_out(answer=_divided(model_answer(evidence, _stops(evidence), with_rows=True))["answer"])
 
 
-def _new_rows(workspace: Workspace, model: Model, screen: Screen) -> View:
-    if screen.tab == "monitor":
-        chapters = monitoring_chapters(monitored(workspace, model, screen))
-        return _laid_out([section for sections in chapters.values() for section in sections])
+def _monitoring(workspace: Workspace, model: Model, screen: Screen) -> View:
+    chapters = monitoring_chapters(monitored(workspace, model, screen))
+    return _laid_out([section for sections in chapters.values() for section in sections])
+
+
+def _scores(workspace: Workspace, model: Model, screen: Screen) -> View:
     rows, predictions = scored(workspace, model, screen)
     decisions = (
         predictions["decision"].cast(pl.String).fill_null("not scored").value_counts(sort=True, name="n")
     )
     both = pl.concat([predictions, rows.drop(predictions.columns, strict=False)], how="horizontal")
     both = both.select(series.name for series in both[:, :40] if not series.dtype.is_nested())
-    sections = [Section("Decisions", [grid_of(decisions)]), _table_section("Scores", both)]
+    sections = [Section("Decisions", [grid_of(decisions)]), frame_section("Scores", both)]
     return _laid_out(sections) | {"columns": rows.columns}

@@ -12,7 +12,9 @@ from oddsmith.app.files import Files
 from oddsmith.app.formulas import full_formula, short_formula
 from oddsmith.app.questions import Questions
 from oddsmith.app.recipe import Recipe, keywords, reading_arguments, recipe_of, row_arguments
+from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
+from oddsmith.base.words import option
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.io.images.table import images
 from oddsmith.model.fitted import FittedModel
@@ -106,3 +108,13 @@ class Workspace:
         """The same, with its test rows covered until they are asked for."""
         fitted = fitted_of(self.model(analysis, candidate))
         return fitted if candidate.shows_test else fitted.without_test_rows()
+
+    def uncovered(self, analysis: Analysis, subject: str) -> Model:
+        """The model on screen, for a `subject` that can't be made without the figures of its test rows."""
+        model = self.model(analysis, analysis.model)
+        if "test" in model.parts and not analysis.model.shows_test:
+            raise DataError(
+                f"{subject} gives the test rows' figures, and those are covered. "
+                f"If this is your final model, press {option('shows_test', True)}."
+            )
+        return model

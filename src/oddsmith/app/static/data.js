@@ -94,7 +94,7 @@ function columnRows(each) {
       element("td", {}, element("span.badge", {}, isCategory(each) && kind !== "true or false" ? "category" : kind)),
       element("td", {}, element(isCategory(each) ? "div.bars.apart" : "div.bars", { "aria-hidden": true }, bars.map(bar))),
       element("td", {}, values, reference && element("small", {}, `Reference: ${reference}`), !buttons.length && !isIdentifier(each) && note && element("small", {}, note)),
-      element("td.gaps", {}, missing ? [whole.format(missing), element("small", {}, share < 0.1 ? "< 0.1%" : `${share.toFixed(1)}%`)] : ""),
+      element("td.gaps", {}, missing ? [whole.format(missing), " ", element("small", {}, share < 0.1 ? "< 0.1%" : `${share.toFixed(1)}%`)] : ""),
       element("td", {}, kind !== "group" && button(`edit ${column}`, isOpen ? "Done" : "Edit", toggle, "quiet", { "aria-expanded": isOpen, "aria-label": `Edit ${column}` }))),
     isOpen && element("tr.editor", {}, element("td", { colSpan: 6 }, element("div.row", {}, columnEditor(each)))),
   ];

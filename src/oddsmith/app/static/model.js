@@ -10,17 +10,19 @@ function modelScreen() {
   const deciding = analysis.event === null ? "Price the mistakes →" : "Choose the threshold →";
   const [nextStep, nextWords] = hasThreshold() ? ["threshold", deciding] : ["use", "Take the report →"];
   const isComparing = place.tab === "compare";
-  const tables = [[null, "Coefficients, tests and odds ratios"], ...Object.entries(session.tables)];
+  const tables = [[null, "Coefficients, tests and odds ratios"], ...Object.entries(session.tables).filter(([name]) => name === place.table || suitsTable(name))];
   return {
     side,
     top: [
       modelTabs(button("next", nextWords, () => look({ step: nextStep }), "primary")),
-      element("div.toolbar", {}, tabs("Results", views, place.tab, (tab) => look({ tab })), !isComparing && testRows()),
+      element("div.toolbar", {}, tabs("Results", views, place.tab, (tab) => look({ tab })), !isComparing && (testRows() ?? validationOffer())),
       place.tab === "tables" && element("div.row.above", {}, menu("table", tables, place.table, (name) => look({ table: name }), { "aria-label": "The table to show" })),
       isComparing && analysis.models.length === 1 && element("p.caption", {}, "There is one model so far. Press “Try another” to keep it, and change the copy."),
     ],
   };
 }
+
+const suitsTable = (name) => ({ proportional_odds: analysis.order !== null, validate: mayValidate() })[name] ?? true;
 
 const invitation = (title, words, ...more) => element("div.invitation", {}, element("h1", {}, title), element("p.lead", {}, words), element("div.row", {}, more));
 

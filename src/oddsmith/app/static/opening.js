@@ -39,7 +39,7 @@ function takeIn(opened) {
     if (source.labels && !session.files.includes(source.labels)) source.labels = files.find(({ name }) => name !== source.file)?.name ?? source.labels;
     past.push(analysis);
     analysis = reopened;
-    look({ ...session.blank.screen, step: "model" });
+    look({ ...session.blank.screen, step: "model" }, true);
   } else if (first.name === analysis.source.file && !second) {
     toast(`${first.name} is read again, with your choices kept.`);
     look({});

@@ -68,17 +68,28 @@ function copyTable(table) {
   copy(rows.map((texts) => texts.map(quoted).join("\t")).join("\n"), plain.outerHTML);
 }
 
-/** A message with the buttons that settle it. */
-function question({ message, buttons = [] }, ...more) {
-  const choices = buttons.map((each) => button(`answer ${each.words}`, each.words, () => press(each), "answer"));
+/** A message with the buttons that settle it. Whatever it held up is then done by `resume`. */
+function question({ message, buttons = [], resume = null }, ...more) {
+  function answer(choice) {
+    press(choice);
+    resume?.();
+  }
+  const choices = buttons.map((each) => button(`answer ${each.words}`, each.words, () => answer(each), "answer"));
   return element("div.question", {}, element("p", {}, message), choices.length + more.length > 0 && element("div.row", {}, choices, more));
 }
 
 function problemNotice() {
   if (!problem) return null;
   const again = problem.isCancelled ? [button("again", "Start it again", refresh)] : [];
-  const back = past.length && !problem.buttons.some(({ option }) => option !== "rule") ? [button("undo problem", "Undo the last change", undo)] : [];
+  const back = problem.followsEdit && past.length && !problem.buttons.some(({ option }) => option !== "rule") ? [button("undo problem", "Undo the last change", undo)] : [];
   return question(problem, ...again, ...back);
+}
+
+/** With no rows held out, the bootstrap is the way to honest figures. */
+function validationOffer() {
+  if (result?.parts?.length !== 1 || !mayValidate() || place.tab === "tables") return null;
+  const validate = () => look({ tab: "tables", table: "validate" });
+  return element("div.cover", {}, element("span", {}, "No rows are held out."), button("validate", "Validate by the bootstrap", validate, "quiet"));
 }
 
 /** Says which rows the figures are about, and uncovers the test rows. */

@@ -69,7 +69,9 @@ function possiblePredictors() {
     if (each.buttons.length) caution = "has a question";
     return { ...each, strength, caution, why: fault ?? each.note };
   });
-  return judged.sort((one, other) => (other.strength ?? -1) - (one.strength ?? -1));
+  // A newer file may lack a column that is ticked, which must stay listed so that it can be unticked.
+  const absent = [...ticked].filter((column) => !columnNamed(column)).map((column) => ({ column, strength: null, caution: "not in the table" }));
+  return [...absent, ...judged.sort((one, other) => (other.strength ?? -1) - (one.strength ?? -1))];
 }
 
 const soundPredictors = () => possiblePredictors().filter(({ caution }) => !caution);

@@ -86,12 +86,19 @@ function upload(file, isBatch) {
 }
 
 async function download(kind) {
+  if (problem?.resume) {
+    problem = null;
+    drawControls();
+  }
   try {
     const made = await work("download", { download: kind });
     if (!made) return;
     element("a", { href: made.address, download: made.name }).click();
     toast(`Downloaded ${made.name}`);
   } catch (refusal) {
-    toast(refusal.message);
+    problem = Object.assign(refusal, { resume: () => download(kind) });
+    drawControls();
+    scrollTo(0, 0);
+    byId("notice").querySelector("button")?.focus();
   }
 }

@@ -7,7 +7,7 @@ let table = null; // The columns and first rows.
 let ranking = null;
 let result = null; // The results on screen.
 let code = null;
-let problem = null; // The Refusal that stands in for the results.
+let problem = null; // The Refusal that stands in for the results, or for a download.
 let uploads = 0; // A file may be replaced by another of its name.
 const past = [];
 const future = [];
@@ -19,6 +19,7 @@ const hasFile = () => session.files.includes(analysis.source.file) && [null, ...
 const columnNamed = (name) => table?.columns.find(({ column }) => column === name);
 const outcomeLabels = () => columnNamed(analysis.outcome)?.levels?.map(([name]) => name) ?? [];
 const hasThreshold = () => model().sets === null; // Matched sets give no probabilities.
+const mayValidate = () => hasThreshold() && !model().groups.length;
 const needsEvent = () => outcomeLabels().length === 2 && analysis.event === null;
 const dropRule = (candidate) => Object.assign(candidate, { rule: null, confidence: null, prevalence: null });
 
@@ -27,12 +28,13 @@ function edit(mutate, to = {}) {
   const next = structuredClone(analysis);
   mutate(next, next.models[next.current]);
   coverChanged(next);
-  if (JSON.stringify(next) !== JSON.stringify(analysis)) {
+  const isChanged = JSON.stringify(next) !== JSON.stringify(analysis);
+  if (isChanged) {
     past.push(analysis);
     future.length = 0;
     analysis = next;
   }
-  look(to);
+  look(to, isChanged);
 }
 
 /** Test rows are uncovered for one model as it stands. Any change to it covers them again. */
@@ -53,7 +55,7 @@ function travel(from, to) {
 const undo = () => travel(past, future);
 const redo = () => travel(future, past);
 
-function look(to) {
+function look(to, followsEdit = false) {
   const before = place;
   place = { ...place, ...to };
   if (!hasFile()) place.step = "data";
@@ -65,7 +67,7 @@ function look(to) {
     scrollTo(0, 0);
     byId("side").scrollTop = 0;
   }
-  refresh();
+  refresh(followsEdit);
 }
 
 let remembering = Promise.resolve();
@@ -90,8 +92,8 @@ async function fetchCode() {
 const asked = { table: null, ranking: null };
 let turn = 0;
 
-/** Draws the controls at once, and then fetches whatever has gone out of date. */
-async function refresh() {
+/** Draws the controls at once, and then fetches whatever has gone out of date. Undo mends only a problem that `followsEdit`. */
+async function refresh(followsEdit = false) {
   const mine = ++turn;
   stop("view");
   clearTimeout(settling);
@@ -120,7 +122,7 @@ async function refresh() {
     if (view) showResults(view);
   } catch (refusal) {
     if (mine !== turn) return;
-    problem = refusal;
+    problem = Object.assign(refusal, { followsEdit });
     clearResults();
     drawControls();
   }
