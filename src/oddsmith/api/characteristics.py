@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
+from oddsmith.base.records import cached_property
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import ReadOptions

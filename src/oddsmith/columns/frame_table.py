@@ -7,9 +7,8 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.arrays import Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import option
 from oddsmith.columns.matrices import Matrix, as_matrix
 from oddsmith.columns.metadata import Metadata

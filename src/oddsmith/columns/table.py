@@ -12,8 +12,8 @@ from typing import ClassVar, Literal, Self
 import polars as pl
 
 from oddsmith.base.arrays import Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import option
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.matrices import Matrix, is_sparse

@@ -8,8 +8,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.cells import MIXED, TIME, as_names, as_text
 from oddsmith.columns.levels import casts_to_text
 from oddsmith.columns.missing import NaValues

@@ -9,11 +9,10 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
-from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.columns.convert.series import to_series

@@ -11,10 +11,9 @@ import polars as pl
 
 from oddsmith.base.arguments import finite_number, flattened, share, whole_number
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.forks import require_polars
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision import calibration, curves, overall, tables
 from oddsmith.decision.measures import RATES, Counts

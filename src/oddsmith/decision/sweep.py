@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, running, slices
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, Counts
 

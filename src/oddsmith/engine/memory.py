@@ -8,8 +8,8 @@ from functools import partial, reduce
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import count_pass
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.matrices import Matrix
 from oddsmith.engine.engine import Engine, Kernel, LoadedRows, Result, add_up

@@ -10,9 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import unheard
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.table import Table
 from oddsmith.engine.engine import Engine, Kernel, LoadedRows, Result, add_up
 from oddsmith.engine.memory import MemoryEngine

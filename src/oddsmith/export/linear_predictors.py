@@ -7,8 +7,8 @@ from operator import mul
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.graph import Complaint, Constants, Node, Operand, Ranking, apply, case, combine, pick
+from oddsmith.base.records import cached_property
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
 from oddsmith.export.smooth_terms import SmoothTermGraph

@@ -9,9 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.bins.variables import BinnedVariable
 from oddsmith.formula.expressions import Column, Expression, distinct_columns

@@ -13,8 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
+from oddsmith.base.records import cached_property
 from oddsmith.columns.table import Table
 from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.terms.factor import Factor, FactorReading, FactorRequest, FactorSummary, LearnedFactor

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.formula.bins.variables import BinnedVariable
 from oddsmith.formula.smooth.axes import Axis, corners
 from oddsmith.formula.smooth.pairs import subject_of

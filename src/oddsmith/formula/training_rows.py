@@ -17,9 +17,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.table import Table
 from oddsmith.formula.bins.variables import with_bins

@@ -6,8 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, slices
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.matrices import Matrix, is_sparse

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.interface import Variable
 

@@ -16,11 +16,10 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.progress import announce
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
 from oddsmith.estimators.abilities import Ability

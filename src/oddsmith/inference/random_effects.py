@@ -15,8 +15,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.tables import frame
 from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.mixed.record import VarianceEstimate

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, shared_ones
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.formula.values import Values, split_into_blocks
 from oddsmith.matrix.coded import CodedColumns
 from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.formula.encoding import Encoding, Slot
 from oddsmith.formula.smooth.axes import Axis, Places, corners

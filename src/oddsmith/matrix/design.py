@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, shared_ones
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import cached_property
 from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.extents import COMPILED_TYPES, LARGE_MATRIX

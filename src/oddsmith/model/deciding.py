@@ -14,9 +14,9 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, slices
-from oddsmith.base.caching import cached_property
 from oddsmith.base.graph import Node, apply, case, combine
 from oddsmith.base.logistic import sigmoid
+from oddsmith.base.records import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name

@@ -9,9 +9,8 @@ from typing import Any, Self, Unpack
 import polars as pl
 
 from oddsmith.base.arguments import share
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, RuleError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.convert.pandas_index import index_of
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions

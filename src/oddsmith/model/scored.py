@@ -12,10 +12,9 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.logistic import softplus
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import listed, option, spelt

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit

@@ -10,10 +10,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import listed, option
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.tables import at_table

@@ -13,9 +13,9 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import count_pass
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option
 from oddsmith.engine.engine import Engine, LoadedRows, Result, add_up

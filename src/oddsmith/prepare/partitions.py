@@ -13,9 +13,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.outcome.labels import Label, Labels, Outcome
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset, Result

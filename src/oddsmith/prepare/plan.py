@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.infer.identifiers import identifier_kind, names_counter, names_identifier
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import Codes

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_aligned, repeated_index_levels, with_index
 from oddsmith.columns.options import ReadOptions

@@ -7,8 +7,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Numbers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import OddsmithError
+from oddsmith.base.records import cached_property
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.model.fitted import FittedModel

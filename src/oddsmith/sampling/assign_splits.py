@@ -15,8 +15,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import cached_property
 from oddsmith.columns.levels import subject_codes
 from oddsmith.sampling.counts import ClassCounts, in_use
 from oddsmith.sampling.folds import Folds, make_folds, weighted

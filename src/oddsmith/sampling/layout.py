@@ -12,9 +12,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import amount, counted
 from oddsmith.columns.levels import distinct_values, recode, to_levels
 

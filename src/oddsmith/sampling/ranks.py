@@ -12,8 +12,8 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddsmith.base.arrays import Flags, Floats, Integers, running
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
+from oddsmith.base.records import cached_property
 from oddsmith.sampling.counts import are_frequencies
 
 CHUNK = 4096

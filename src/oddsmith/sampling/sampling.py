@@ -8,9 +8,8 @@ import polars as pl
 from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.convert.series import stacked, to_series
 from oddsmith.columns.levels import subject_codes
 from oddsmith.columns.table import Table

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.matrix.block import MatrixBlock
 
 _REMEMBERED_STEPS = 20

@@ -6,8 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block, MatrixBlock

@@ -13,8 +13,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.base.words import listed

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.columns.table import Table
 from oddsmith.estimators.imputation.notes import Method
 from oddsmith.family.family import Family

@@ -11,8 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.estimators.mixed.rows import Batch, MixedRows, Pass
 from oddsmith.prepare.groups import GroupBatch
 from oddsmith.solve.mixed.marginal import MarginalLikelihood, ParameterLayout, WithPrior

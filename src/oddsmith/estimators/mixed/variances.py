@@ -13,8 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.estimators.mixed.maximum import Maximum
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.estimators.mixed.profiles import CorrelationProfile, StdDevProfile

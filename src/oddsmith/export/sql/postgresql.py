@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from oddsmith.base.caching import cached_property
 from oddsmith.base.graph import Node, Ranking
+from oddsmith.base.records import cached_property
 from oddsmith.export.printer import Code, Writer, bracketed, joined
 from oddsmith.export.sql.reading import GROUPED, branching
 from oddsmith.export.sql.select import SOURCE, SqlPrinter, quoted, renamed

@@ -12,8 +12,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.metadata import ColumnFormat
 from oddsmith.columns.missing import EPOCH, NaValues
 from oddsmith.columns.numbers import NumberFormat, Role

@@ -10,9 +10,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.cells import MIXED, NUMBER, as_text
 from oddsmith.columns.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.columns.metadata import Coding

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Node
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import (
     MISSING,

@@ -8,10 +8,9 @@ import polars as pl
 from msgspec import field
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Members, Node
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.columns.table import MATRIX_NAME, Table, member_prefix
 from oddsmith.formula.extents import by_columns_if_small, matrix_extent, rows_with

@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, slices
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.graph import Node, apply, case
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import listed
 from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.table import Table

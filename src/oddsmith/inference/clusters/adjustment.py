@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, slices
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.inference.clusters.rows import WhitenedRows
 from oddsmith.inference.clusters.sums import ClusterSums
 

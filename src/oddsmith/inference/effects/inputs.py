@@ -16,8 +16,8 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.names import find_column, match_column

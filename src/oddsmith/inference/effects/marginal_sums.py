@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.formula.encoding import Term
 from oddsmith.formula.expressions import Column, evaluate
 from oddsmith.formula.terms.number import Number

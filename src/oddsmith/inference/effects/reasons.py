@@ -18,7 +18,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import listed
 from oddsmith.columns.matrices import is_sparse

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, slices
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.family.family import Family

@@ -8,8 +8,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, quantile_places
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.levels import value_name
 
 # A share that misses a quantile's by less than this has reached it.

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce, unheard
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine

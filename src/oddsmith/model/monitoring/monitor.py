@@ -7,10 +7,9 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.convert.pandas_index import check_aligned
 from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.dataset.dataset import Dataset

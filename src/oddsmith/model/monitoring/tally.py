@@ -7,9 +7,8 @@ import polars as pl
 from msgspec import Struct, field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import logit_of
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition

@@ -10,9 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.words import listed, spelt
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine

@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, slices
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.columns.levels import value_name
 from oddsmith.inference.effects.inputs import columns_read, inputs_of
 from oddsmith.inference.effects.odds_ratios import linear_predictor_changes

@@ -8,8 +8,7 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.columns.round_numbers import shortest_between
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards

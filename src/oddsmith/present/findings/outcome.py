@@ -17,7 +17,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import amount, counted
 from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 from oddsmith.decision.rules.choice import Choice

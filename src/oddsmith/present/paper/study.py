@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.base.records import cached_property
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Ability

@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from oddsmith.base.arguments import whole_number
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import sigmoid
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import counted, listed, option
 from oddsmith.decision.columns import as_numbers_array
 from oddsmith.decision.read_scores import read_scores

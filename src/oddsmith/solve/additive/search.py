@@ -12,9 +12,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates

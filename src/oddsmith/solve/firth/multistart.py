@@ -13,8 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import sigmoid, softplus
+from oddsmith.base.records import cached_property
 from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
 

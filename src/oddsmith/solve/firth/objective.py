@@ -12,8 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.base.threads import scipy_linalg
 from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import FactoredHessian

@@ -20,7 +20,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.family.cumulative import CumulativeRows, ShiftedLosses
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block

@@ -7,9 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
-from oddsmith.base.records import replace
+from oddsmith.base.records import cached_property, replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.solve.curvature import FactoredHessian

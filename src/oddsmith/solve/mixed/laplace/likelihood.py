@@ -7,8 +7,8 @@ from operator import add
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import cached_property
 from oddsmith.base.words import amount
 from oddsmith.engine.engine import add_up
 from oddsmith.family.family import Family

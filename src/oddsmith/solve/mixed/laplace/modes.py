@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
+from oddsmith.base.records import cached_property
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace import row_loops
 from oddsmith.solve.mixed.laplace.factor import EffectsFactor
