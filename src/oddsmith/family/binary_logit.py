@@ -5,12 +5,10 @@ non-event. The row's loss is then log(1 + o), the size of its residual p - y is 
 p (1 - p) is that over 1 + o. No 1 - p is left to cancel.
 """
 
-import math
-
 import numpy as np
 from msgspec import Struct
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Floats, Numbers, shared_ones
 from oddsmith.base.logistic import softplus
 from oddsmith.family.family import LEAST_CURVATURE, Gram
 from oddsmith.matrix.block import Block
@@ -48,53 +46,72 @@ def loss_gradient_hessian(
 
 
 def _sums(block: Block, points: Floats, weights: Numbers | None) -> _Sums:
-    if len(points) == 1 and (found := _compiled_sums(block, points[0], weights)):
-        return found
-    signs = block.signs
-    log_odds_against = block.matrix.times(points)
+    matrix = block.matrix
+    if len(points) == 1 and _is_one_large_matrix(block):
+        return _matrix_sums(block, points[0], weights)
+    linear_predictors = matrix.times(points)
     if block.offset is not None:
-        log_odds_against += block.offset
-    log_odds_against *= signs
-    if log_odds_against.max() > LARGEST_EXPONENT:
-        odds = np.exp(np.minimum(log_odds_against, LARGEST_EXPONENT))
-        odds_plus_one = odds + 1
-        losses = _total(softplus(log_odds_against), weights)
-    else:
-        # Reusing the arrays' memory spares page faults, which cost as much as the arithmetic.
-        odds = np.exp(log_odds_against, out=log_odds_against)
-        odds_plus_one = odds + 1
+        linear_predictors += block.offset
+    # Both kinds of row terms leave residuals in the place of the linear predictors, which spares page faults.
+    row_terms = _row_terms if matrix.borrowed is None and matrix.sparse is None else _compiled_row_terms
+    losses, odds_plus_one = row_terms(block, linear_predictors, weights)
+    return _Sums(losses, matrix.transposed_times(linear_predictors), linear_predictors, odds_plus_one)
+
+
+def _row_terms(block: Block, values: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+    """Each point's loss, and each row's 1 + o. The `values` turn from linear predictors into residuals."""
+    signs = block.signs
+    values *= signs
+    losses = None
+    if values.max() > LARGEST_EXPONENT:
+        losses = _total(softplus(values), weights)
+        np.minimum(values, LARGEST_EXPONENT, out=values)
+    odds = np.exp(values, out=values)
+    odds_plus_one = odds + 1
+    if losses is None:
         losses = _losses(odds, odds_plus_one, weights)
-    if weights is not None:
-        signs = signs * weights
-    residuals = np.divide(odds, odds_plus_one, out=odds)
-    residuals *= signs
-    return _Sums(losses, block.matrix.transposed_times(residuals), residuals, odds_plus_one)
+    values /= odds_plus_one
+    values *= signs if weights is None else signs * weights
+    return losses, odds_plus_one
 
 
-def _compiled_sums(block: Block, point: Floats, weights: Numbers | None) -> _Sums | None:
-    """The same for a block that is all one large matrix, where the speed of memory is the limit.
+def _compiled_row_terms(block: Block, values: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+    """The same, for a block whose products have started the compiler already."""
+    from oddsmith.family.binary_loops import row_terms
 
-    None for any other block, or after an overflow.
-    """
+    losses = np.empty(len(values))
+    odds_plus_one = np.empty_like(values)
+    for point, counts in enumerate(_counts(weights, values.shape)):
+        losses[point] = row_terms(values[point], block.labels, counts, odds_plus_one[point])
+    return losses, odds_plus_one
+
+
+def _is_one_large_matrix(block: Block) -> bool:
     borrowed = block.matrix.borrowed
-    if borrowed is None or len(borrowed.centres) + 1 < len(point) or block.offset is not None:
-        return None
-    if not borrowed.matrix.flags.c_contiguous:
-        return None
-    from oddsmith.family.binary_loops import odds_and_gradient
+    if borrowed is None or block.offset is not None:
+        return False
+    return len(borrowed.centres) + 1 == block.matrix.places.width and borrowed.matrix.flags.c_contiguous
 
-    counts = block.matrix.own[0]  # The intercept's column of ones.
-    if weights is not None:
-        counts = np.ravel(weights).astype(np.float64, copy=False)
-    odds = np.empty(len(counts))
-    residuals = np.empty(len(counts))
-    gradient = np.zeros(len(point))
-    results = (odds, residuals, gradient)
-    odds_and_gradient(borrowed.matrix, borrowed.rows, borrowed.centres, point, block.labels, counts, results)
-    if math.isnan(gradient[0]):
-        return None
-    odds_plus_one = odds[None] + 1
-    return _Sums(_losses(odds[None], odds_plus_one, weights), gradient[None], residuals[None], odds_plus_one)
+
+def _matrix_sums(block: Block, point: Floats, weights: Numbers | None) -> _Sums:
+    """In one compiled loop, since here the speed of memory is the limit."""
+    from oddsmith.family.binary_loops import matrix_sums
+
+    borrowed = block.matrix.borrowed
+    assert borrowed is not None
+    shape = (1, len(block.labels))
+    sums = _Sums(np.empty(1), np.zeros((1, len(point))), np.empty(shape), np.empty(shape))
+    results = (sums.residuals[0], sums.odds_plus_one[0], sums.gradients[0])
+    (counts,) = _counts(weights, shape)
+    rows = (borrowed.matrix, borrowed.rows, borrowed.centres)
+    sums.losses[0] = matrix_sums(*rows, point, block.labels, counts, results)
+    return sums
+
+
+def _counts(weights: Numbers | None, shape: tuple[int, ...]) -> Floats:
+    """(points, rows). They are always read-only floats, so that each loop is compiled only once."""
+    counts = shared_ones(shape[1]) if weights is None else np.ascontiguousarray(weights, np.float64)
+    return np.broadcast_to(counts, shape)
 
 
 def _losses(odds: Floats, odds_plus_one: Floats, weights: Numbers | None) -> Floats:

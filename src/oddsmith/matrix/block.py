@@ -18,6 +18,8 @@ from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
 _NARROW = 24
+# Up to this many, a compiled loop beats BLAS on a borrowed matrix.
+_WIDEST_COMPILED = 64
 # BLAS multiplies matrices of up to a million terms where they lie, and first repacks larger ones.
 _UNPACKED_TERMS = 10**6
 _SHORT_ROWS = 512
@@ -103,6 +105,8 @@ class MatrixBlock(Struct, frozen=True):
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
         """X'WX for weights that aren't negative. float32 is twice as fast, and enough for a Newton step."""
         width = self.places.width
+        if self.sparse is None and self.borrowed is not None and self._suits_compiled_gram(self.borrowed):
+            return self._compiled_gram(self.borrowed, weights)
         item_bytes = 4 if dtype is np.float32 else 8
         length = max(_GRAM_BYTES // item_bytes // width, _FEWEST_GRAM_ROWS)
         if self.sparse is None and len(weights) > 1.5 * length:
@@ -120,6 +124,17 @@ class MatrixBlock(Struct, frozen=True):
         dense = np.arange(width)[self.places.dense]
         result = self._sparse_gram(roots, weighted, dense)
         result[np.ix_(dense, dense)] = dense_gram
+        return result
+
+    def _suits_compiled_gram(self, borrowed: BorrowedMatrix) -> bool:
+        is_in_order = isinstance(self.places.dense, slice)
+        return is_in_order and self.places.width <= _WIDEST_COMPILED and borrowed.matrix.flags.c_contiguous
+
+    def _compiled_gram(self, borrowed: BorrowedMatrix, weights: Floats) -> Floats:
+        from oddsmith.matrix.dense_loops import fill_gram
+
+        result = np.empty((self.places.width, self.places.width))
+        fill_gram(self.own, borrowed.matrix, borrowed.rows, borrowed.centres, weights, result)
         return result
 
     def _sparse_gram(self, roots: Floats, weighted: Floats, dense: Integers) -> Floats:
