@@ -47,7 +47,7 @@ def reasons_in(table):
 
 
 def strongest(pushes, names):
-    return [[names[place] for place in np.argsort(-row) if row[place] > 0] for row in pushes]
+    return [[names[place] for place in np.argsort(-row) if row[place] > 0.001] for row in pushes]
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
@@ -193,3 +193,16 @@ def test_a_tie_goes_to_the_earlier_column(run):
     expected = model.predict(new, reasons=4)
     assert reasons_in(expected) == [["b", "c", "a"], ["c", "a"], []]
     assert_same(run(model, new, reasons=4), expected)
+
+
+@in_text
+def test_a_term_that_shrank_to_nothing_is_no_reason(run):
+    """Every row comes once with each side of the coin, but for one, so the coin tells next to nothing."""
+    rows = pl.concat([trial().with_columns(coin=side) for side in (0, 1)])[1:]
+    model = od.fit(rows, "y ~ s(hours) + s(coin)")
+    parts = model.contributions(rows).filter(term="s(coin)")["contribution"]
+    assert 1e-9 < parts.max() < 1e-4
+    new = pl.DataFrame({"hours": [4, 4, 1, 1], "coin": [0, 1, 0, 1]})
+    expected = model.predict(new, reasons=2)
+    assert reasons_in(expected) == [["hours"], ["hours"], [], []]
+    assert_same(run(model, new, reasons=2), expected)

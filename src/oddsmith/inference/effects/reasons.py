@@ -29,8 +29,8 @@ from oddsmith.inference.effects.average_row import AverageRow, TermMeans, margin
 from oddsmith.inference.equations import Equations, group_sums
 
 MOST_REASONS = 50
-# A smaller push than this may be only rounding.
-_LEAST_PUSH = 1e-9
+# A smaller push moves the odds by under 0.1%. A penalty leaves such traces of the terms that it removes.
+_LEAST_PUSH = 1e-3
 # Each column loses this much against the one before it, so that every engine breaks a tie alike.
 _TIE_STEP = 1e-11
 _BLOCK_CELLS = 2**17
