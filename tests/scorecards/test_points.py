@@ -89,6 +89,34 @@ def test_a_threshold_is_a_cut_off_in_points(rule):
     assert rule != "points <= 520" or cut_off == 520
 
 
+@pytest.mark.parametrize(
+    "rule", ["points <= 520, review 540", "Points<521,review<541", "points ≤ 520, review points <= 540"]
+)
+def test_a_review_band_is_given_in_points(rule):
+    decided = card().decide(rule)
+    predictions = decided.predict(CREDIT)
+    points = predictions["points"].to_numpy()
+    assert {520, 521, 540, 541} <= set(points)
+    expected = np.select([points <= 520, points <= 540], ["bad", "review"], "good")
+    assert predictions["decision"].to_list() == expected.tolist()
+    assert "520 points or fewer, and review up to 540" in str(decided)
+
+
+def test_the_commands_take_a_rule_in_points(tmp_path):
+    rule = "points <= 520, review 540"
+    card().save(saved := str(tmp_path / "card.json"))
+    expected = card().decide(rule).predict(CREDIT)["decision"]
+    commands = [
+        ["decide", saved],
+        ["decide", saved, "--data", str(CREDIT)],
+        ["fit", str(CREDIT), "Status ~ bins(.)", "--event", "bad", "--split", "70/30", "--points"],
+    ]
+    for number, command in enumerate(commands):
+        path = tmp_path / f"{number}.json"
+        assert run([*command, "--rule", rule, "--save", str(path)]) == 0
+        assert od.load(path).predict(CREDIT)["decision"].equals(expected)
+
+
 def test_a_threshold_of_zero_has_no_cut_off():
     everyone = card().decide(0)
     assert "or fewer" not in str(everyone) + everyone.export("python")
@@ -134,6 +162,8 @@ def test_a_streamed_card_has_the_same_folds(tmp_path):
         (lambda: unrounded().to_points(base="600"), "base is '600'"),
         (lambda: unrounded().decide("points <= 500"), "for a card"),
         (lambda: card().decide("points >= 500"), "points <= 540"),
+        (lambda: card().decide("points <= 500, review 0.2"), "points <= 540, review 560"),
+        (lambda: card().decide("points <= 500, review 480"), "more than 500 points"),
         (lambda: card().recalibrate(), "Recalibrate first"),
         (lambda: od.fit(awkward_rows(), "y ~ bins(debt) + age").to_points(), "none in age"),
         (lambda: od.fit(awkward_rows(), "y ~ bins(debt) + offset(owner)").to_points(), "offset"),

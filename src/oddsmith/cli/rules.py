@@ -9,6 +9,7 @@ from oddsmith.base.words import option
 from oddsmith.cli.files import given
 from oddsmith.decision.rules.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules.parse import Band, Limit, Rule, read_rule
+from oddsmith.model.choosing import is_in_points
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:
@@ -17,8 +18,8 @@ def rule_keywords(options: Namespace) -> dict[str, Any]:
 
 
 def parsed_rule(options: Namespace) -> Rule | None:
-    """None for what only the data can check: a cost matrix names labels, and a rule may name a rating."""
-    if is_cost_matrix(options.rule):
+    """None for what only the data can check: a cost matrix's labels, a card's points, or a rating."""
+    if is_cost_matrix(options.rule) or is_in_points(options.rule):
         return None
     try:
         return read_rule(options.rule)

@@ -21,6 +21,11 @@ from oddsmith.model.scoring import score_whole_table
 from oddsmith.model.training import OUT_OF_FOLD
 from oddsmith.prepare.prepared import Prepared
 
+_IN_POINTS = re.compile(
+    r"points ?(?P<sign><=?) ?(?P<alarm>-?[0-9]{1,12})"
+    r"(?: ?, ?review ?(?:points ?)?(?P<review_sign><=?)? ?(?P<review>-?[0-9]{1,12})(?: points)?)?"
+)
+
 
 def as_threshold_rule(rule: Any, labels: tuple[Label, ...]) -> Any:
     """A cost matrix of two labels as the rule that says the same. Any other rule is left as it is."""
@@ -30,19 +35,41 @@ def as_threshold_rule(rule: Any, labels: tuple[Label, ...]) -> Any:
     return f"cost tn={tn!r} fp={fp!r} fn={fn!r} tp={tp!r}"
 
 
+def is_in_points(rule: Any) -> bool:
+    """Whether a rule is a card's cut-off, which can't be read without the card."""
+    return isinstance(rule, str) and re.match(r"\s*points\b", rule, re.IGNORECASE) is not None
+
+
 def without_points(rule: Any, scale: PointScale | None) -> Any:
-    """A card's cut-off, "points <= 540", as a threshold on the log-odds. Any other rule stays as it is."""
-    if not isinstance(rule, str) or not rule.strip().lower().startswith("points"):
+    """A card's "points <= 540, review 560" as thresholds on the log-odds. Any other rule stays as it is."""
+    if not is_in_points(rule):
         return rule
-    match = re.fullmatch(r"points *(<=?) *(-?[0-9]{1,12})", rule.strip().lower())
+    match = _IN_POINTS.fullmatch(" ".join(rule.lower().replace("≤", "<=").split()))
     if scale is None or match is None:
         raise RuleError(
             f"The rule is {rule!r:.60}. A cut-off is for a card from to_points, and gives the whole points "
-            'at which an alarm is raised: "points <= 540".'
+            'at which an alarm is raised: "points <= 540". For a review band up to 560 points, give '
+            '"points <= 540, review 560".'
         )
-    # Halfway to the next score, so that rounding decides no row.
-    cut = int(match[2]) + (0.5 if match[1] == "<=" else -0.5)
-    return f"logit {float(scale.log_odds(np.array(cut)))!r}"
+    alarm = _most_points(match["sign"], match["alarm"])
+    if match["review"] is None:
+        return _as_logit(alarm, scale)
+    review = _most_points(match["review_sign"], match["review"])
+    if review < alarm:
+        raise RuleError(
+            f"Review ends at {review} points, where rows already raise an alarm. "
+            f"Give more than {alarm} points for it, or swap the two."
+        )
+    return f"{_as_logit(alarm, scale)}, review {_as_logit(review, scale)}"
+
+
+def _most_points(sign: str | None, digits: str) -> int:
+    return int(digits) - 1 if sign == "<" else int(digits)
+
+
+def _as_logit(most_points: int, scale: PointScale) -> str:
+    """Halfway to the next score, so that rounding decides no row."""
+    return f"logit {float(scale.log_odds(np.array(most_points + 0.5)))!r}"
 
 
 def choice_without_rows(

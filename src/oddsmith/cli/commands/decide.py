@@ -10,10 +10,10 @@ from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
-from oddsmith.cli.rules import check_rule, rule_keywords
+from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
+from oddsmith.model.choosing import is_in_points
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.findings.cautions import notes_section
 from oddsmith.present.findings.threshold import choice_section, costs_section
@@ -52,8 +52,8 @@ def run(options: Namespace) -> Result:
 
 def _without_rows(fitted: FittedModel, options: Namespace) -> FittedModel:
     """A number needs no rows. Nor do a matrix of costs, or the rule that made the file's own choice."""
-    rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)
-    if isinstance(rule, Fixed) or fitted.event is None:
+    is_given = is_in_points(options.rule) or isinstance(parsed_rule(options), Fixed)
+    if is_given or fitted.event is None:
         return fitted.decide(options.rule, **rule_keywords(options))
     if fitted.choice is not None and _repeats(fitted.choice, options):
         return fitted.with_choice(replace(fitted.choice, prevalence=options.prevalence))
