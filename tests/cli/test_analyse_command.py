@@ -1,11 +1,13 @@
 """`oddsmith analyse` gives the library's tables."""
 
 import json
+from unittest.mock import Mock
 
 from support import reference
 
 import oddsmith as od
 from oddsmith.cli.running import run
+from oddsmith.model.validation import optimism
 
 PIMA = reference.case("binary", "pima").path
 WOMEN = reference.case("multinomial", "womenlf").path
@@ -50,3 +52,14 @@ def test_the_command_takes_costs_as_a_rule(capsys):
     assert run(["fit", str(WOMEN), "partic ~ hincome", "--rule", rule, "--json"]) == 0
     expected = od.fit(WOMEN, "partic ~ hincome").decide(rule).confusion()
     assert json.loads(capsys.readouterr().out)["confusion"] == expected.to_dicts()
+
+
+def test_a_report_and_the_table_share_one_bootstrap(capsys, monkeypatch, tmp_path):
+    expected = pima("glu").validate(20, seed=3).to_dicts()
+    watched = Mock(wraps=optimism.optimism_table)
+    monkeypatch.setattr(optimism, "optimism_table", watched)
+    found = analyse(
+        capsys, PIMA, "type ~ glu", "--validate", 20, "--seed", 3, "--report", tmp_path / "a.docx"
+    )
+    assert found["validate"] == expected
+    assert watched.call_count == 1

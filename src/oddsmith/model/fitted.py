@@ -360,6 +360,11 @@ class FittedModel:
         assert self.setup.table_rows is not None, "a fit sets it, and so does the migration of old files"
         return Budget(self.setup.table_rows)
 
+    @cached_property
+    def validations(self) -> dict[tuple[int, int], pl.DataFrame]:
+        """Those by the bootstrap so far, by their resamples and seed, so that a report repeats none."""
+        return {}
+
     def for_new_groups(self) -> Self:
         """The same model with no group known, so that it scores every row by the population's average."""
         random = self.equations.random

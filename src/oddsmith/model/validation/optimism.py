@@ -37,6 +37,12 @@ def validate(model: FittedModel, resamples: int, seed: int) -> pl.DataFrame:
     """Each measure's apparent value, its optimism, and the value corrected for that."""
     resamples = whole_number(resamples, "resamples", 10, MOST_RESAMPLES)
     seed = whole_number(seed, "seed", 0, 2**64)
+    if (resamples, seed) not in model.validations:
+        model.validations[resamples, seed] = _validation(model, resamples, seed)
+    return model.validations[resamples, seed].clone()
+
+
+def _validation(model: FittedModel, resamples: int, seed: int) -> pl.DataFrame:
     training = _training_to_resample(model)
     if isinstance(training, ImputedTraining):
         return _table(model.equations, *imputed_optimism(training, model.equations, resamples, seed))
