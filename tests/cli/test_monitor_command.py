@@ -50,3 +50,12 @@ def test_groups_are_compared_at_the_models_threshold(oddsmith):
         "compare_groups"
     ]
     assert [(row["group"], row["threshold"]) for row in rows] == [("no", 0.3), ("yes", 0.3)]
+
+
+def test_compared_groups_are_printed_in_words(oddsmith):
+    rows = pl.read_csv("credit.csv").hstack(od.load("credit.json").predict("credit.csv"))
+    events = rows.filter(Records="yes", Status="bad").drop_nulls("decision")
+    words = oddsmith("evaluate credit.json credit.csv --per Records --show compare-groups").words
+    rates = words[words.index("Compare groups") : words.index("Ratios to the largest group")]
+    assert f" {100 * (events['decision'] == 'bad').mean():.1f}% (" in rates
+    assert "_lower" not in words

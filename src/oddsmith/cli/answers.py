@@ -8,10 +8,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import title_of
 from oddsmith.io.writing import write_table
+from oddsmith.present.findings.by_group import sections_of_groups
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
 
@@ -41,7 +43,24 @@ def answer(
         remarks = [*remarks, f"Wrote {counted(table.height, 'row')} of {name} to {options.output}."]
     if options.json:
         return Result(as_json({**facts(), **tables}), remarks)
-    return Result([*summary(), *(table_section(name, table) for name, table in tables.items())], remarks)
+    sections = list(summary())
+    for name, table in tables.items():
+        if name == "compare_groups":
+            sections += _compared_groups(table, options.per)
+        else:
+            sections.append(table_section(name, table))
+    return Result(sections, remarks)
+
+
+def _compared_groups(table: pl.DataFrame, by: str) -> list[Section]:
+    """As the report has them, since the table itself is far too wide to read."""
+    rates, ratios, quality = sections_of_groups(table, by)
+    remark = "For every figure of every group, add --output FILE or --json."
+    return [
+        replace(rates, title=title_of("compare_groups")),
+        ratios,
+        replace(quality, contents=[*quality.contents, remark]),
+    ]
 
 
 def table_section(name: str, table: pl.DataFrame) -> Section:

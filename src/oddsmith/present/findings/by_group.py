@@ -18,7 +18,12 @@ _RATES = {"alarm_rate": "Alarm rate", "recall": "Recall", "fpr": "False alarms"}
 
 def group_sections(scores: LabelledScores, by: Any, threshold: Any, with_rows: bool = True) -> list[Section]:
     """Each group's rates, their ratios to the largest group's, and its AUC and calibration."""
-    table = scores.groups(by, threshold)
+    return sections_of_groups(scores.groups(by, threshold), by, with_rows)
+
+
+def sections_of_groups(table: pl.DataFrame, by: Any, with_rows: bool = True) -> list[Section]:
+    """The same from the table of `groups`."""
+    has_probabilities = "predicted" in table.columns
     name = shortened(by, 30) if isinstance(by, str) else "group"
     large = table.filter(pl.col("n") >= (0 if with_rows else _FEWEST_ROWS))
     rows = large.filter(pl.col("n").rank("ordinal", descending=True) <= _MOST_GROUPS).to_dicts()
@@ -38,7 +43,7 @@ def group_sections(scores: LabelledScores, by: Any, threshold: Any, with_rows: b
 
     def quality(row: dict[str, Any]) -> list[str]:
         cells = [_estimate(row, "auc", decimals)]
-        if scores.has_probabilities:
+        if has_probabilities:
             slope = _estimate(row, "calibration_slope", lambda value: decimals(value, 2))
             cells += [rate(row["predicted"]), rate(row["observed"]), slope]
         return cells
@@ -47,7 +52,7 @@ def group_sections(scores: LabelledScores, by: Any, threshold: Any, with_rows: b
         "Where groups differ in their shares of events, a calibrated model can't give them all the same "
         "recall and the same false-alarm rate. Which gap matters depends on the use."
     )
-    titles = ["AUC", "Predicted", "Observed", "Calibration slope"][: 4 if scores.has_probabilities else 1]
+    titles = ["AUC", "Predicted", "Observed", "Calibration slope"][: 4 if has_probabilities else 1]
     return [
         Section(
             f"Rates by {name}",
