@@ -52,3 +52,11 @@ def test_events_without_a_score_are_a_share_too():
 def test_frequencies_are_still_counted():
     model = od.fit(visits().with_columns(n=2), "sick ~ dose + arm", weights=od.Frequency("n"))
     assert f"Of {2 * visits()['sick'].sum():,} events" in str(model)
+
+
+def test_rows_are_counted_and_events_are_a_share():
+    rows = visits()
+    probability = np.where(np.arange(len(rows)) < 7, np.nan, 0.3)
+    scores = od.scores(rows["sick"], probability=probability, weights=od.Sampling(rows["weight"]))
+    share = np.average(rows["sick"][7:], weights=rows["weight"][7:])
+    assert f"{len(rows) - 7:,}, of which a weighted {100 * share:.1f}% are events" in str(scores)

@@ -13,7 +13,7 @@ from oddsmith.present.families import display_of, event_against_other, model_tit
 from oddsmith.present.findings.design import design_facts
 from oddsmith.present.findings.groups import group_facts
 from oddsmith.present.findings.imputation import imputation_facts
-from oddsmith.present.numerals import shortened
+from oddsmith.present.numerals import rate, shortened
 from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.wording import label_pair, label_text
 
@@ -123,8 +123,8 @@ def event_fact(scores: LabelledScores) -> Fact:
 def score_rows_fact(scores: LabelledScores) -> Fact:
     """How many rows have scores, and how many of them are events."""
     if scores.survey is not None:
-        return Fact(
-            "Rows", f"{amount(scores.n)} in weight, of which events have {amount(scores.swept.events)}"
-        )
+        # Sums of sampling weights count nobody.
+        share = rate(scores.swept.events / scores.n)
+        return Fact("Rows", f"{len(scores.kept_weights):,}, of which a weighted {share} are events")
     events = counted(scores.swept.events, "is an event", "are events")
     return Fact("Rows", f"{amount(scores.n)}, of which {events}")
