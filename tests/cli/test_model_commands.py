@@ -1,4 +1,6 @@
+import gzip
 import io
+import json
 import runpy
 import sqlite3
 import sys
@@ -7,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from openpyxl import load_workbook
 from polars.testing import assert_frame_equal
 
 import oddsmith as od
@@ -175,6 +178,29 @@ def test_predict_answers_semicolons_with_semicolons(oddsmith, income, has_commas
         assert Path(name).read_text().splitlines()[1] == expected.replace(";", separator)
 
 
+@pytest.mark.parametrize("separator", ["\t", "|"])
+def test_predict_answers_decimal_commas_with_decimal_commas(oddsmith, separator):
+    Path("new.csv").write_text("Job;Records;Income;Age\nfixed;no;150,5;30\n".replace(";", separator))
+    line = oddsmith("predict credit.json new.csv").out.splitlines()[1]
+    assert line.startswith("fixed;no;150,5;30;0,")
+
+
+def test_predict_writes_a_workbook_with_numbers_and_codes_apart(oddsmith):
+    lines = [
+        "Job;Records;Income;Age;zip;account;version;note",
+        "fixed;no;1.351,82;30;01234;1234567890123456789;1,1;=1+1",
+        "fixed;no;NA;41;12345;2;1,10;5",
+    ]
+    Path("new.csv").write_text("\n".join(lines))
+    for _ in range(2):
+        assert oddsmith("predict credit.json new.csv --output scored.xlsx").status == 0
+    _, first, second = load_workbook("scored.xlsx").active.values
+    assert first[:8] == ("fixed", "no", 1351.82, 30, "01234", "1234567890123456789", "1,1", "=1+1")
+    assert second[:9] == ("fixed", "no", "NA", 41, "12345", "2", "1,10", "5", None)
+    row = {"Job": "fixed", "Records": "no", "Income": 1351.82, "Age": 30}
+    assert first[8] == pytest.approx(od.load("credit.json").predict(row)["probability"][0], rel=1e-15)
+
+
 def test_predict_never_replaces_a_column(oddsmith):
     pl.read_csv("credit.csv").with_columns(Decision=pl.lit("mine")).write_csv("new.csv")
     ran = oddsmith("predict credit.json new.csv --output scored.csv")
@@ -281,3 +307,23 @@ def test_a_whole_job_under_another_link(oddsmith, link):
     refused = oddsmith("show linked.json --show odds-ratios")
     assert refused.status == 2
     assert "--show marginal-effects" in refused.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit {} Status",
+        "fit {} Status --stream",
+        "describe {}",
+        "predict credit.json {}",
+        "evaluate credit.json {}",
+    ],
+)
+def test_a_model_file_is_not_taken_for_a_table(oddsmith, command):
+    content = Path("credit.json").read_bytes()
+    Path("sorted.txt").write_text(json.dumps(json.loads(content), sort_keys=True))
+    Path("packed.json.gz").write_bytes(gzip.compress(content))
+    for name in ("credit.json", "sorted.txt", "packed.json.gz"):
+        ran = oddsmith(command.format(name))
+        assert ran.status != 0
+        assert f"{name} is a fitted model, which holds no rows. Give a table" in ran.err

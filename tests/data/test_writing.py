@@ -1,19 +1,21 @@
 import csv
+import datetime as dt
 import io
 import os
 
 import numpy as np
 import polars as pl
 import pytest
+from openpyxl import load_workbook
 
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, LimitError
 from oddsmith.io.reading import load_raw, read
-from oddsmith.io.writing import _write_columnar, write_table
+from oddsmith.io.writing import _write_columnar, write_table, write_tables
 
 FRAME = pl.DataFrame({"word": ["é, b", None], "value": [1 / 3, -1e-300]})
 
 
-@pytest.mark.parametrize("suffix", ["csv", "TSV", "csv.gz", "parquet", "jsonl", "json", "arrow"])
+@pytest.mark.parametrize("suffix", ["csv", "TSV", "csv.gz", "parquet", "jsonl", "json", "arrow", "xlsx"])
 def test_tables_come_back_the_same(tmp_path, suffix):
     write_table(FRAME, tmp_path / f"out.{suffix}")
     assert read(tmp_path / f"out.{suffix}").equals(FRAME)
@@ -78,3 +80,55 @@ def test_a_column_that_parquet_cannot_hold_is_not_blamed_on_the_place(tmp_path):
 def test_a_full_disk_is_the_systems_error(suffix, blocks):
     with open("/dev/full", "wb", buffering=0) as file, pytest.raises(OSError, match="No space left"):
         _write_columnar([pl.DataFrame({"a": [1]})] * blocks, file, suffix, "a" + suffix)
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    texts = [
+        "=1+1",
+        "{=A1}",
+        "@x",
+        "007",
+        "12",
+        "https://example.com",
+        "<r><t>a</t></r>",
+        "<r>&</r>",
+        " a\nb",
+    ]
+    write_table(pl.DataFrame({"=name": texts}), path := tmp_path / "out.xlsx")
+    cells = [(cell.value, cell.data_type, cell.hyperlink) for (cell,) in load_workbook(path).active]
+    assert cells == [(text, "s", None) for text in ["=name", *texts]]
+
+
+def test_what_excel_would_change_is_written_as_text(tmp_path):
+    columns = {
+        "whole": [12, 2**60 + 1],
+        "day": [dt.date(2024, 3, 1), dt.date(1850, 1, 2)],
+        "figure": [float("nan"), float("inf")],
+        "flag": [True, None],
+    }
+    write_table(pl.DataFrame(columns), path := tmp_path / "out.xlsx")
+    assert list(load_workbook(path).active.values)[1:] == [
+        (12, dt.datetime(2024, 3, 1), None, True),
+        (str(2**60 + 1), "1850-01-02", "inf", None),
+    ]
+
+
+def test_a_table_that_excel_cannot_hold_is_refused_at_the_block_that_shows_it(tmp_path):
+    blocks = iter([pl.DataFrame({"a": np.zeros(2**19)})] * 5)
+    with pytest.raises(LimitError, match=r"1,048,575.*\.csv"):
+        write_tables(blocks, tmp_path / "out.xlsx")
+    assert len(list(blocks)) == 3
+    with pytest.raises(LimitError, match="32,767 characters"):
+        write_table(pl.DataFrame({"a": ["x" * 40_000]}), tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_is_replaced_only_until_it_is_edited(tmp_path):
+    write_table(FRAME, path := tmp_path / "out.xlsx")
+    write_table(FRAME.head(1), path)
+    assert read(path).height == 1
+    with pytest.raises(DataError, match="would destroy"):
+        write_table(FRAME.select("value"), path)
+    load_workbook(path).save(path)
+    with pytest.raises(DataError, match="would destroy"):
+        write_table(FRAME, path)

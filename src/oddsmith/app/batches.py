@@ -1,6 +1,6 @@
 """Scores or monitors a file of new rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -9,20 +9,29 @@ from oddsmith.app.recipe import keywords, reading_arguments
 from oddsmith.app.requests import Screen
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.progress import announce
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.io.images.table import images
 from oddsmith.io.reading import load_raw
 from oddsmith.model.monitoring.monitor import Monitoring, monitor
 
 
-def scored(workspace: Workspace, model: Model, screen: Screen) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The file's own columns as they were written, and the predictions."""
+class ScoredFile(NamedTuple):
+    """A file's own columns as they were written, their predictions, and the table that was read."""
+
+    rows: pl.DataFrame
+    predictions: pl.DataFrame
+    source: FrameTable
+
+
+def scored(workspace: Workspace, model: Model, screen: Screen) -> ScoredFile:
+    """Score the file on screen."""
     data, reading = _opened(workspace, screen)
     table = load_raw(data, **reading)
     announce("Scoring")
     predictions = model.predict(table, reasons=screen.reasons)
     hidden = ["pixel"] if isinstance(data, pl.DataFrame) else []
     rows = pl.DataFrame([table.labelled_series(name) for name in table.names if name not in hidden])
-    return rows, predictions
+    return ScoredFile(rows, predictions, table)
 
 
 def monitored(workspace: Workspace, model: Model, screen: Screen) -> Monitoring:

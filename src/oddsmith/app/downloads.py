@@ -10,7 +10,7 @@ from oddsmith.app.requests import Screen
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
-from oddsmith.io.writing import free_names, write_table
+from oddsmith.io.writing import free_names, write_tables
 
 _ENDINGS = {
     "analysis": "-analysis.json",
@@ -23,8 +23,10 @@ _ENDINGS = {
     "javascript": "-model.js",
     "onnx": "-model.onnx",
     "scores": "-scores.csv",
+    "scores_excel": "-scores.xlsx",
     "monitoring": "-monitoring.html",
 }
+_SCORES = ("scores", "scores_excel")
 _WITH_TEST_FIGURES = {
     "report": "The report",
     "word": "The Word document",
@@ -38,7 +40,7 @@ def write_download(workspace: Workspace, analysis: Analysis, screen: Screen) -> 
     kind, _, dialect = (screen.download or "").partition(" ")
     if kind not in _ENDINGS:
         raise DataError(f"There is no download {kind!r:.60}. Pick one from the page.")
-    named_after = screen.file if kind in ("scores", "monitoring") else analysis.source.file
+    named_after = screen.file if kind in (*_SCORES, "monitoring") else analysis.source.file
     path = workspace.files.new_path(Path(named_after or "").name.partition(".")[0][:40] + _ENDINGS[kind])
     if kind == "analysis":
         path.write_bytes(saved_text(analysis))
@@ -49,10 +51,10 @@ def write_download(workspace: Workspace, analysis: Analysis, screen: Screen) -> 
         else:
             model = workspace.model(analysis, analysis.model)
     announce(f"Writing {path.name}")
-    if kind == "scores":
-        rows, predictions = scored(workspace, model, screen)
+    if kind in _SCORES:
+        rows, predictions, source = scored(workspace, model, screen)
         predictions.columns = free_names(predictions.columns, rows.columns)
-        write_table(rows.hstack(predictions) if rows.width else predictions, path)
+        write_tables([rows.hstack(predictions) if rows.width else predictions], path, like=source)
     elif kind == "monitoring":
         Monitor(monitored(workspace, model, screen)).report(path)
     else:

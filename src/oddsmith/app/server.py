@@ -29,6 +29,7 @@ from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
 from oddsmith.base.output import MODEL
 from oddsmith.family.choose import LINKS
+from oddsmith.io.formats import model_is_no_table
 from oddsmith.present.pages import assets
 from oddsmith.present.report.bundle import vega_bundle
 from oddsmith.present.report.page import SCRIPTS, style_sheet
@@ -58,10 +59,7 @@ class Session:
             if saved.is_analysis(start):
                 return {"analysis": saved.read_analysis(start)}
             if MODEL.recognises(path):
-                raise DataError(
-                    f"{name:.80} is a fitted model, which holds no rows. Open its table, with the saved "
-                    "analysis if you have one; or score with it by the command: oddsmith predict"
-                )
+                raise model_is_no_table(name)
         held = self.files.hold(name, path)
         (self.files.batches if is_batch else self.files.sources)[name] = held
         size = path.stat().st_size if path.is_file() else 0

@@ -173,7 +173,7 @@ def _monitoring(workspace: Workspace, model: Model, screen: Screen) -> View:
 
 
 def _scores(workspace: Workspace, model: Model, screen: Screen) -> View:
-    rows, predictions = scored(workspace, model, screen)
+    rows, predictions, _ = scored(workspace, model, screen)
     decisions = (
         predictions["decision"].cast(pl.String).fill_null("not scored").value_counts(sort=True, name="n")
     )

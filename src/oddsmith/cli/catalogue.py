@@ -180,7 +180,7 @@ def _predict(parser: ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        help=".csv, .tsv, .parquet, .arrow or .jsonl; by default, CSV is printed",
+        help=".csv, .tsv, .xlsx, .parquet, .arrow or .jsonl; by default, CSV is printed",
     )
     add(
         "--interval",
@@ -259,7 +259,7 @@ def _characteristics(parser: ArgumentParser) -> None:
     add("by", nargs="?", metavar="BY", help='the column of groups, or a formula such as "arm ~ age + sex"')
     options.add_common(add, "--weights")
     add("--report", metavar="FILE", help="lay the table out for Word (.docx) or Excel (.xlsx)")
-    add("-o", "--output", metavar="FILE", help="write its figures to .csv, .tsv, .parquet or .jsonl")
+    add("-o", "--output", metavar="FILE", help="write its figures to .csv, .tsv, .xlsx, .parquet or .jsonl")
     options.add_study_options(parser)
     options.add_design_options(parser)
     options.add_reading_options(parser, images=False)
@@ -277,7 +277,12 @@ def _screen(parser: ArgumentParser) -> None:
     add("label", metavar="LABEL", help="the column of labels")
     options.add_common(add, "--event", "--ordered", "--weights")
     add("--top", type=values.whole(1), default=20, metavar="N", help="how many columns to print (20)")
-    add("-o", "--output", metavar="FILE", help="write the whole table to .csv, .tsv, .parquet or .jsonl")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write the whole table to .csv, .tsv, .xlsx, .parquet or .jsonl",
+    )
     options.add_design_options(parser)
     options.add_split_options(parser)
     options.add_reading_options(parser)

@@ -206,7 +206,12 @@ def _add_show(parser: ArgumentParser, tables: Iterable[str]) -> Callable[..., ob
         metavar="TABLES",
         help=f"any of {', '.join(names)}, with commas between",
     )
-    add("-o", "--output", metavar="FILE", help="write the one table shown to .csv, .tsv, .parquet or .jsonl")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write the one table shown to .csv, .tsv, .xlsx, .parquet or .jsonl",
+    )
     return add
 
 

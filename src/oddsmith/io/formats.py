@@ -1,5 +1,7 @@
 """Tells a file's format by its first bytes or suffix, and hands it to that format's reader."""
 
+import re
+
 import polars as pl
 
 from oddsmith.base.errors import DataError
@@ -12,6 +14,10 @@ from oddsmith.io.json_tables import read_json
 from oddsmith.io.sources import Source, reading
 
 TEXT = "text"
+
+# A model file opens with this, unless another program has sorted its keys.
+_MODEL_FORMAT = re.compile(rb'"format"\s*:\s*"oddsmith model"')
+_SEARCHED_BYTES = 2**20
 
 _MAGIC = {
     b"PAR1": "Parquet",
@@ -55,8 +61,19 @@ def file_format(source: Source) -> str:
     for magic, kind in _MAGIC.items():
         if start.startswith(magic) and not is_column_name:
             return kind
-    is_json = b"".join(start.removeprefix(b"\xef\xbb\xbf").split()).startswith((b'{"', b'[{"'))
+    opening = b"".join(start.removeprefix(b"\xef\xbb\xbf").split())
+    if opening.startswith(b'{"') and _MODEL_FORMAT.search(source.head(_SEARCHED_BYTES)):
+        raise model_is_no_table(source.name)
+    is_json = opening.startswith((b'{"', b'[{"'))
     return SUFFIXES.get(source.suffix, "JSON" if is_json else TEXT)
+
+
+def model_is_no_table(name: str) -> DataError:
+    """For a model file that was given in a table's place."""
+    return DataError(
+        f"{name:.80} is a fitted model, which holds no rows. Give a table in its place. To score a table "
+        "with this model, use od.load(MODEL).predict(DATA), or the command: oddsmith predict MODEL DATA"
+    )
 
 
 def read_file(source: Source, kind: str, options: Options, raw: bool) -> FrameTable:

@@ -21,13 +21,15 @@ from oddsmith.base.output import MODEL, FileKind, PathLike, check_destination, w
 from oddsmith.base.scratch import temporary_folder
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import casts_to_text, is_text
+from oddsmith.columns.metadata import Metadata
 from oddsmith.io.spreadsheet_text import guarded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".pq")
 _ARROW = (".arrow", ".feather", ".ipc")
-_SUFFIXES = (*_SEPARATORS, *_JSON, *_PARQUET, *_ARROW, ".gz")
+_EXCEL = ".xlsx"
+_SUFFIXES = (*_SEPARATORS, *_JSON, *_PARQUET, *_ARROW, _EXCEL, ".gz")
 _LONGEST_HEADER = 2**22
 _PIPED_ROWS = 100_000
 # How Polars quotes a failure of the system. It keeps the number nowhere else.
@@ -46,9 +48,12 @@ def _format(path: PathLike) -> _Format:
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in _SUFFIXES or suffix == ".gz":
         raise DataError(
-            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
+            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .xlsx, .parquet, .arrow or .jsonl."
         )
-    return _Format(suffix, is_packed=name.endswith(".gz"))
+    is_packed = name.endswith(".gz")
+    if is_packed and suffix == _EXCEL:
+        raise DataError("A workbook is packed already, and Excel can't open a .gz. End the name in .xlsx.")
+    return _Format(suffix, is_packed)
 
 
 def _holds_no_model(path: Path) -> bool:
@@ -59,6 +64,10 @@ def _column_names(path: Path) -> list[str] | None:
     """Of a table in the format that its name says. None if it isn't one; JSON without rows has no names."""
     form = _format(path)
     suffix = form.suffix
+    if suffix == _EXCEL:
+        from oddsmith.io.workbooks.write import written_names
+
+        return written_names(path)
     try:
         with gzip.open(path) if form.is_packed else path.open("rb") as file:
             if suffix in _PARQUET or suffix in _ARROW:
@@ -131,17 +140,21 @@ def write_tables(
 ) -> None:
     """`write_table` for a table in blocks, of which only one or two are held at a time.
 
-    If the table is made from a file with semicolons, `like`, CSV is written for the same spreadsheet.
+    If the table repeats the columns of another, `like`, its numbers are written as that one's are.
     """
     require_polars("Writing a table")
-    dialect: dict[str, Any] = {}
-    if like is not None and like.metadata.separator == ";":
-        dialect = {"separator": ";", "decimal_comma": like.metadata.decimal != "."}
+    dialect = {} if like is None else _dialect(like.metadata)
     if path is None or path == "-":
         for text in _texts(_short_blocks(frames), ".csv", dialect):
             write_standard_output(bytes(text))
         return
     form = _format(path)
+    if form.suffix == _EXCEL:
+        from oddsmith.io.workbooks.write import write_workbook
+
+        with writing(path, inputs, kind) as scratch:
+            write_workbook((pl.DataFrame(_flat_columns(frame)) for frame in frames), scratch, like)
+        return
     with writing(path, inputs, kind) as scratch, scratch.open("wb") as file:
         if form.suffix in _SEPARATORS or form.suffix in _JSON:
             for text in _texts(frames, form.suffix, dialect):
@@ -154,6 +167,14 @@ def write_tables(
             _write_columnar(frames, file, form.suffix, path)
 
 
+def _dialect(source: Metadata) -> dict[str, Any]:
+    """CSV for the spreadsheet that wrote the source. Between commas, "1,2" may be a list."""
+    has_decimal_commas = source.decimal == "," and source.separator not in (None, ",")
+    if source.separator == ";" or has_decimal_commas:
+        return {"separator": ";", "decimal_comma": source.decimal != "."}
+    return {}
+
+
 def _gzipped(content: bytes | memoryview) -> bytes:
     """Without a time stamp, so that the same table gives the same bytes."""
     return gzip.compress(content, compresslevel=3, mtime=0)
@@ -161,14 +182,22 @@ def _gzipped(content: bytes | memoryview) -> bytes:
 
 def for_spreadsheets(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
     """Flat columns, with an apostrophe before any text or name that a spreadsheet would run as a formula."""
-    columns = [flat for series in frame.get_columns() for flat in _flattened(series)]
-    names = guarded(pl.Series([series.name for series in columns], dtype=pl.String), separator).to_list()
-    safe: dict[str, pl.Series] = {}
-    for name, series in zip(names, columns, strict=True):
-        while name in safe:
+    columns = _flat_columns(frame)
+    # No two names get the same guarded one, since reading undoes the guard.
+    names = guarded(pl.Series(list(columns), dtype=pl.String), separator)
+    safe = (guarded(each.cast(pl.String), separator) if is_text(each) else each for each in columns.values())
+    return pl.DataFrame(dict(zip(names, safe, strict=True)))
+
+
+def _flat_columns(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """By name. A group's member may be named like another column, and then gets a longer name."""
+    columns: dict[str, pl.Series] = {}
+    for series in chain.from_iterable(map(_flattened, frame.get_columns())):
+        name = series.name
+        while name in columns:
             name += "_"
-        safe[name] = guarded(series.cast(pl.String), separator) if is_text(series) else series
-    return pl.DataFrame(safe)
+        columns[name] = series
+    return columns
 
 
 def _texts(

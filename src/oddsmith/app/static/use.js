@@ -33,7 +33,7 @@ function useScreen() {
   return {
     side,
     top: [
-      modelTabs(testRows(), button("download batch", taking[1], () => download(taking[0]), "primary")),
+      modelTabs(testRows(), !isMonitoring && button("download workbook", "Scores for Excel", () => download("scores_excel")), button("download batch", taking[1], () => download(taking[0]), "primary")),
       element("div.heading", {}, element("h1", {}, place.file), result?.threshold && hint(`Decided at a threshold of ${result.threshold}`), button("choose batch", "Another file", () => chooseFiles(true), "quiet")),
       element("div.toolbar", {}, tabs("New rows", [["summary", "Scores"], ["monitor", "Monitoring"]], isMonitoring ? "monitor" : "summary", (tab) => look({ tab })), option),
     ],

@@ -13,10 +13,10 @@ from PIL import Image
 from xlsxwriter import Workbook
 
 from oddsmith.base.words import printable
+from oddsmith.io.workbooks.write import LONGEST_TEXT, write_text_cell
 from oddsmith.present.numerals import shortened, significant
 from oddsmith.present.paper.parts import Paper
 
-_LONGEST_TEXT = 32_767
 # In characters.
 _WIDEST_COLUMN = 50
 _PROSE = 120
@@ -37,7 +37,7 @@ def write_excel(paper: Paper, path: Path) -> None:
 
 
 def _text(text: str) -> str:
-    return shortened(printable(text), _LONGEST_TEXT)
+    return shortened(printable(text), LONGEST_TEXT)
 
 
 def _add_table(book: Any, name: str, table: pl.DataFrame) -> None:
@@ -47,7 +47,7 @@ def _add_table(book: Any, name: str, table: pl.DataFrame) -> None:
     forms = {code: book.add_format({"num_format": code}) for code in ("#,##0", "0.000", "0.00E+00")}
     for place, column in enumerate(table):
         is_number = column.dtype.is_numeric()
-        sheet.write_string(0, place, _text(column.name), heads[is_number])
+        write_text_cell(sheet, 0, place, _text(column.name), heads[is_number])
         longest = 10
         for row, value in enumerate(column, 1):
             if value is None or value != value:
@@ -56,7 +56,7 @@ def _add_table(book: Any, name: str, table: pl.DataFrame) -> None:
                 sheet.write_number(row, place, value, forms[_number_format(value)])
             else:  # Excel has no infinity.
                 text = significant(value) if is_number else _text(str(value))
-                sheet.write_string(row, place, text)
+                write_text_cell(sheet, row, place, text)
                 longest = max(longest, len(text))
         sheet.set_column(place, place, min(max(longest, len(column.name)) + 2, _WIDEST_COLUMN))
     sheet.freeze_panes(1, 0)
@@ -75,8 +75,8 @@ def _add_figures(book: Any, paper: Paper) -> None:
     bold = book.add_format({"bold": True})
     row = 0
     for figure in paper.figures:
-        sheet.write_string(row, 0, _text(figure.caption), bold)
-        sheet.write_string(row + 1, 0, _text(figure.explanation))
+        write_text_cell(sheet, row, 0, _text(figure.caption), bold)
+        write_text_cell(sheet, row + 1, 0, _text(figure.explanation))
         left = tallest = 0.0
         for panel in figure.panels:
             with Image.open(io.BytesIO(panel.image)) as image:
@@ -106,4 +106,4 @@ def _add_notes(book: Any, paper: Paper) -> None:
     for row, line in enumerate(lines):
         sheet.set_row_pixels(row, min(_ROW_PIXELS * (1 + len(line[1]) // _PROSE), _TALLEST_ROW))
         for place, text in enumerate(line):
-            sheet.write_string(row, place, _text(text))
+            write_text_cell(sheet, row, place, _text(text))
