@@ -307,3 +307,48 @@ def test_a_paper_is_validated_on_request(client, credit):
 
 def test_a_model_file_is_not_taken_for_a_table(client, credit):
     assert "is a fitted model" in client.upload("model.json", client.download("model", credit))["error"]
+
+
+def test_compared_odds_ratios_are_for_round_steps(client, credit):
+    html = client.work("view", credit, step="model", tab="compare")["result"]["html"]
+    formula = "Status ~ Seniority + Records + Income"
+    model = od.fit(CREDIT, formula, event="bad", missing="indicator", split=(60, 20, 20))
+    slope = model.coefficients().filter(term="Income")["estimate"].item()
+    step, shown = re.search(r'>Income per (\d+)</th>.*?number">(?:<.*?>)*([\d.]+)', html, re.DOTALL).groups()
+    assert int(step) > 1
+    assert shown == f"{np.exp(int(step) * slope):.3f}"
+    assert "Income: missing vs the mean" in html
+
+
+@pytest.mark.parametrize(
+    ("table", "title"),
+    [
+        ("marginal_effects", "Std. error"),
+        ("variance_inflation", "Variance inflation factor"),
+        ("residuals", "Cook's distance"),
+        ("lack_of_fit", "Saturated log-likelihood"),
+    ],
+)
+def test_requested_tables_have_titles_in_words(client, credit, table, title):
+    html = client.work("view", credit, step="model", tab="tables", table=table)["result"]["html"]
+    titles = list(map(unescape, re.findall(r'<th scope="col".*?>(.*?)</th>', html)))
+    assert title in titles
+    assert "_" not in "".join(titles)
+
+
+def test_table_1_says_that_rows_share_clusters(client, credit):
+    for rows in ({}, {"cluster": "Age"}):
+        screen = {"step": "model", "tab": "tables", "table": "characteristics"}
+        html = client.work("view", credit | {"rows": rows}, **screen)["result"]["html"]
+        assert ("may share a cluster" in html) == bool(rows)
+
+
+def test_scores_are_downloaded_for_the_spreadsheet_that_wrote_the_rows(client, credit):
+    client.upload("new.csv", b"Seniority;Records;Income\n3;no;351,82\n", batch=True)
+    Path("app.json").write_bytes(client.download("model", credit))
+    probability = od.load("app.json").predict({"Seniority": 3, "Records": "no", "Income": 351.82})[0, 0]
+    screen = {"step": "use", "file": "new.csv"}
+    line = client.download("scores", credit, **screen).decode().splitlines()[1]
+    assert line == f"3;no;351,82;{str(probability).replace('.', ',')};good;"
+    sheet = load_workbook(io.BytesIO(client.download("scores_excel", credit, **screen))).active
+    assert list(sheet.values)[1] == (3, "no", 351.82, pytest.approx(probability, rel=1e-15), "good", None)

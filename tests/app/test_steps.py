@@ -149,6 +149,9 @@ def test_the_threshold_is_the_model_s_and_the_code_reproduces_it(fitted):
     guaranteed = model.decide("recall >= 0.9", confidence=0.95)
     assert page.cards() == counts(guaranteed)
     assert guaranteed.choice.guarantee in page.text("#guarantee")
+    page.hit("rule fpr")
+    assert model.decide("fpr <= 0.05", confidence=0.95).choice.guarantee in page.text("#guarantee")
+    page.hit("rule recall")
 
     plot = page.box("#plot")
     page.drag(*((plot["left"] + share * plot["width"], plot["top"] + 90) for share in (0.2, 0.3, 0.4)))
@@ -179,6 +182,8 @@ def test_new_rows_are_scored_and_monitored_and_tables_are_copied(fitted, tmp_pat
     assert scores["probability"].equals(fit().predict(new)["probability"])
     run_commands(page.code("command"))
     assert pl.read_csv("scores.csv").equals(scores)
+    Path("scores.xlsx").write_bytes(page.take("download workbook"))
+    assert od.read("scores.xlsx")["decision"].equals(scores["decision"])
 
     page.evaluate("""() => addEventListener("copy", ({clipboardData}) => {
         window.copied = ["text/plain", "text/html"].map(kind => clipboardData.getData(kind));

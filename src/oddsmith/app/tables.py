@@ -7,6 +7,7 @@ import polars as pl
 from oddsmith.api.model import Model, fitted_of
 from oddsmith.app.requests import TABLES
 from oddsmith.base.words import counted
+from oddsmith.present.findings.terms import full_grid
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.paper import effect_tables, model_tables, row_tables
 from oddsmith.present.paper.effect_lines import effect_lines
@@ -23,19 +24,20 @@ def requested_section(model: Model, name: str) -> Section:
     if name in _OF_A_PAPER and (table := _OF_A_PAPER[name](Study(fitted_of(model), {"validate": True}))):
         return Section(table.caption, [table.footnote, _grid(table)], wide=True)
     # Where a paper has no such table, the call itself gives one or says why not.
-    return frame_section(TABLES[name], getattr(model, name)())
+    return frame_section(TABLES[name], getattr(model, name)(), _titled_grid)
 
 
-def frame_section(title: str, table: pl.DataFrame) -> Section:
-    """The first rows of a table, under its own column names."""
+def frame_section(
+    title: str, table: pl.DataFrame, laid_out: Callable[[pl.DataFrame], Grid] = grid_of
+) -> Section:
+    """The first rows of a table, by default under its own column names."""
     rest = f"The first {_MOST_ROWS} of {counted(len(table), 'row')}." if len(table) > _MOST_ROWS else ""
-    return Section(title, [rest, grid_of(table.head(_MOST_ROWS))], wide=True)
+    return Section(title, [rest, laid_out(table.head(_MOST_ROWS))], wide=True)
 
 
-def _characteristics(study: Study) -> Table | None:
-    if study.characteristics is None or study.described is None:
-        return None
-    return row_tables.characteristics_table(study.characteristics, study.described, "the fitted rows")
+def _titled_grid(table: pl.DataFrame) -> Grid:
+    residuals = {"deviance": "deviance_residual", "pearson": "pearson_residual"}
+    return full_grid(table.rename(residuals, strict=False))
 
 
 def _crude_and_adjusted(study: Study) -> Table | None:
@@ -45,7 +47,7 @@ def _crude_and_adjusted(study: Study) -> Table | None:
 
 
 _OF_A_PAPER: dict[str, Callable[[Study], Table | None]] = {
-    "characteristics": _characteristics,
+    "characteristics": row_tables.study_characteristics_table,
     "crude_and_adjusted": _crude_and_adjusted,
     "flow": row_tables.flow_table,
     "validate": model_tables.validation_table,

@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-import polars as pl
-
 from oddsmith.base.errors import OddsmithError
 from oddsmith.base.words import amount
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Ability
-from oddsmith.model import statistics
 from oddsmith.model.comparing import compare_models
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.thresholds import models_roc
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings.full import ranked_changes
 from oddsmith.present.findings.overview import formula_text, method_name
-from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, with_interval
+from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened_apart, with_interval
 from oddsmith.present.sections import Card, Grid, Plot, Section
 from oddsmith.present.wording import rows_title, title_of
 
@@ -50,7 +48,7 @@ def comparison_sections(models: Mapping[str, FittedModel]) -> list[Section]:
         caption = "The nearer to the top left, the better."
         sections.append(Section("ROC", [caption, Plot(models_roc(scores))]))
     if ratios := _ratios_grid(models):
-        caption = "For one unit of a number, or against the reference level, with 95% intervals."
+        caption = "For a round step of a number, or against the reference level, with 95% intervals."
         sections.append(Section("Odds ratios", [caption, ratios], wide=True))
     return [*sections, Section("Formulas", [Grid(["", "Formula", "Method"], formulas, "<<<")], wide=True)]
 
@@ -92,23 +90,23 @@ def _figures(model: FittedModel) -> dict[str, str]:
 def _ratios_grid(models: Mapping[str, FittedModel]) -> Grid | None:
     columns: dict[str, dict[str, str]] = {}
     for name, model in models.items():
-        if model.equations.coefficients.size <= _MOST_RATIOS:
-            with suppress(OddsmithError):  # Other links have none.
-                columns[name] = _ratios(statistics.odds_ratios(model))
-    return _by_model("Term", columns) if any(columns.values()) else None
+        if model.link.is_logit and model.equations.coefficients.size <= _MOST_RATIOS:
+            with suppress(OddsmithError):
+                columns[name] = _ratios(model)
+    filled = {name: cells for name, cells in columns.items() if cells}
+    return _by_model("Term", filled) if filled else None
 
 
-def _ratios(table: pl.DataFrame) -> dict[str, str]:
-    cells = {}
-    for row in table.iter_rows(named=True):
-        names = [str(row[key]) for key in ("level", "term", "contrast", "at") if row.get(key) is not None]
-        cells[shortened(", ".join(names), 120)] = with_interval(
-            row["odds_ratio"], row["lower"], row["upper"], ratio
-        )
-    return cells
+def _ratios(model: FittedModel) -> dict[str, str]:
+    """Those of the model's own summary, for the same steps and in the same words."""
+    rows = ranked_changes(model).rows()
+    return {row.in_full: with_interval(row.estimate, row.lower, row.upper, ratio) for row in rows}
 
 
 def _by_model(title: str, columns: Mapping[str, Mapping[str, str]]) -> Grid:
-    names = dict.fromkeys(name for column in columns.values() for name in column)
-    lines = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
+    names = list(dict.fromkeys(name for column in columns.values() for name in column))
+    lines = [
+        [shown, *(column.get(name, "") for column in columns.values())]
+        for name, shown in zip(names, shortened_apart(names, 120), strict=True)
+    ]
     return Grid([title, *columns], lines, "<" + ">" * len(columns))

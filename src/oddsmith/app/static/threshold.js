@@ -5,7 +5,8 @@ const PRICES = [["fn", "A miss"], ["fp", "A false alarm"], ["tp", "A catch"], ["
 
 const inPercent = (share) => (share === null ? null : Number((100 * share).toPrecision(12)));
 const asShare = (percent) => (percent === null ? null : Number(`${percent}e-2`));
-const setRule = (rule, keepsConfidence = false) => edit((_, candidate) => Object.assign(candidate, { rule, confidence: keepsConfidence ? candidate.confidence : null }));
+const mayBeGuaranteed = (rule) => /^(recall|fpr|precision) /.test(rule ?? "");
+const setRule = (rule) => edit((_, candidate) => Object.assign(candidate, { rule, confidence: mayBeGuaranteed(rule) ? candidate.confidence : null }));
 
 function thresholdScreen() {
   if (!table) return {};
@@ -22,9 +23,9 @@ function ruleControls() {
     element(isChosen ? "div.way.chosen" : "div.way", {}, tick(`rule ${key}`, title, isChosen, () => setRule(usual), "radio", "way"), isChosen && element("div", {}, details));
   function limit(measure, sign, usual, title, before, after) {
     const [, bound] = new RegExp(`^${measure} ${sign} ([\\d.e-]+)%$`).exec(rule) ?? [];
-    const set = (percent) => setRule(`${measure} ${sign} ${percent}%`, true);
+    const set = (percent) => setRule(`${measure} ${sign} ${percent}%`);
     const figure = numberField("limit", bound, set, { least: 0, most: 100 });
-    return way(measure, title, bound !== undefined, `${measure} ${sign} ${usual}%`, element("label.sentence", {}, before, figure, `% ${after}`), measure !== "alarms" && guarantee());
+    return way(measure, title, bound !== undefined, `${measure} ${sign} ${usual}%`, element("label.sentence", {}, before, figure, `% ${after}`), mayBeGuaranteed(rule) && guarantee());
   }
   const isByHand = !/^(recall|fpr|precision|alarms|cost|max)/.test(rule);
   return [

@@ -234,7 +234,7 @@ def coefficients_section(model: FittedModel) -> Section:
         within_groups(model),
         cut_to(_MOST_TABLE_ROWS, len(table), "coefficient"),
         unequal_slopes(model),
-        _full_grid(strongest_coefficients(model, table, _MOST_TABLE_ROWS)),
+        full_grid(strongest_coefficients(model, table, _MOST_TABLE_ROWS)),
     ]
     return Section("Coefficients", contents, wide=True)
 
@@ -248,7 +248,7 @@ def term_table_section(model: FittedModel, effects: pl.DataFrame) -> Section | N
         "" if test is None else test.caption,
         untested_terms(model),
         cut_to(_MOST_TABLE_ROWS, len(effects), "term"),
-        _full_grid(effects.drop("size").head(_MOST_TABLE_ROWS)),
+        full_grid(effects.drop("size").head(_MOST_TABLE_ROWS)),
     ]
     return Section("Table of terms", contents, wide=True, folded=True)
 
@@ -261,7 +261,7 @@ def change_table_section(changes: Changes) -> Section | None:
     names = ["level", "term", "contrast", "at", changes.column, "lower", "upper", "p_value"]
     table = shown.table.select(name for name in names if name in shown.table.columns)
     table = table.with_columns(contrast=pl.Series([row.contrast for row in shown.rows()]))
-    grid = _full_grid(table, dict.fromkeys((changes.column, "lower", "upper"), changes.text))
+    grid = full_grid(table, dict.fromkeys((changes.column, "lower", "upper"), changes.text))
     contents: list[Content] = [
         cut_to(_MOST_TABLE_ROWS, len(changes.table), changes.noun),
         bare_estimates(shown),
@@ -270,7 +270,7 @@ def change_table_section(changes: Changes) -> Section | None:
     return Section(f"Table of {changes.noun}s", contents, wide=True, folded=True)
 
 
-def _full_grid(table: pl.DataFrame, formats: Mapping[str, Format] = {}) -> Grid:
+def full_grid(table: pl.DataFrame, formats: Mapping[str, Format] = {}) -> Grid:
     """One of the model's tables under readable titles, with no name cut so that two read the same."""
     grid = grid_of(table.rename({"level": "label"}, strict=False), formats={**_FORMATS, **formats})
     columns = map(shortened_apart, zip(*grid.rows, strict=True))

@@ -5,10 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted
 from oddsmith.estimators.conditional.notes import MatchedSetsNote
 from oddsmith.inference.study.characteristics import UNGROUPED, Characteristics
 from oddsmith.model.study import flow
+from oddsmith.model.study.rows import outcome_column
 from oddsmith.present.paper.numerals import DASH, count_and_percent, fixed, places_for, span
 from oddsmith.present.paper.parts import Line, Span, Table
 from oddsmith.present.paper.study import Study
@@ -38,6 +40,24 @@ STEPS = {
     flow.INCOMPLETE: "Excluded: missing predictor",
     flow.FITTED: "Analysed",
 }
+
+
+def study_characteristics_table(study: Study) -> Table | None:
+    """Table 1 of the rows that a model was fitted to."""
+    if study.characteristics is None or study.described is None:
+        return None
+    model = study.model
+    found = study.characteristics
+    if model.is_conditional and found.by == outcome_column(model):
+        found = replace(found, groups=("Controls", "Cases"))
+    subject = "the observations analysed" if len(model.parts) == 1 else "the training set"
+    table = characteristics_table(found, study.described, subject)
+    design = model.setup.design
+    if model.is_mixed or (design.has_clusters and not design.is_survey):
+        return replace(
+            table, notes=["Counts are of observations, several of which may share a cluster.", *table.notes]
+        )
+    return table
 
 
 def characteristics_table(found: Characteristics, table: pl.DataFrame, subject: str) -> Table:

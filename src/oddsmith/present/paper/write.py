@@ -11,18 +11,16 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import DOCUMENT, DOCUMENT_MARK, PathLike, check_destination, writing
 from oddsmith.base.progress import announce
-from oddsmith.base.records import replace
 from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.study.characteristics import Characteristics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.study.options import PaperOptions
-from oddsmith.model.study.rows import outcome_column
 from oddsmith.present.paper import effect_tables, figures, forest, model_tables, results, row_tables
 from oddsmith.present.paper.effect_lines import effect_lines
 from oddsmith.present.paper.methods.inference import inference_paragraph
 from oddsmith.present.paper.methods.model import model_kind, model_paragraph
 from oddsmith.present.paper.methods.rows import rows_paragraph
-from oddsmith.present.paper.parts import Paper, Passage, Table
+from oddsmith.present.paper.parts import Paper, Passage
 from oddsmith.present.paper.study import Study
 
 MOST_WORD_LINES = 1_000
@@ -46,7 +44,7 @@ def paper_of(study: Study) -> Paper:
     """The methods, the tables and the figures that the model has."""
     effects = effect_lines(study)
     wanted = [
-        _characteristics(study),
+        row_tables.study_characteristics_table(study),
         effect_tables.effects_table(study, effects),
         effect_tables.risks_table(study),
         model_tables.scorecard_table(study),
@@ -81,23 +79,6 @@ def paper_of(study: Study) -> Paper:
         )
     title = f"{model_kind(study.model).capitalize()} of {study.outcome}"
     return Paper(title, tables, passages, list(filter(None, drawn)), results.remarks(study, omissions))
-
-
-def _characteristics(study: Study) -> Table | None:
-    if study.characteristics is None or study.described is None:
-        return None
-    model = study.model
-    found = study.characteristics
-    if model.is_conditional and found.by == outcome_column(model):
-        found = replace(found, groups=("Controls", "Cases"))
-    subject = "the observations analysed" if len(model.parts) == 1 else "the training set"
-    table = row_tables.characteristics_table(found, study.described, subject)
-    design = model.setup.design
-    if model.is_mixed or (design.has_clusters and not design.is_survey):
-        return replace(
-            table, notes=["Counts are of observations, several of which may share a cluster.", *table.notes]
-        )
-    return table
 
 
 def write_characteristics(
