@@ -20,8 +20,10 @@ _MOST_SUMMED_TRIALS = 10_000
 
 def normal_p(statistics: Floats) -> Floats:
     """The two-sided p-values of standard normal statistics."""
-    scaled = np.abs(statistics) * math.sqrt(0.5)
-    return np.array([math.erfc(each) for each in scaled.tolist()])
+    values: Floats = np.abs(statistics) * math.sqrt(0.5)
+    is_known = ~np.isnan(values)  # A penalised fit may have a million coefficients, and no statistic.
+    values[is_known] = list(map(math.erfc, values[is_known].tolist()))
+    return values
 
 
 @cache

@@ -51,8 +51,9 @@ def rank_notes(fit: Fit) -> list[Note]:
         is_aliased[term.columns] &= term.binned is None or term.binned.binning.given
     aliased = np.flatnonzero(is_aliased[1:]) + 1
     if len(aliased):
+        names = encoding.column_names
         note = notes.AliasedNote(
-            columns=tuple(encoding.column_names[column] for column in aliased),
+            columns=tuple(names[column] for column in aliased.tolist()),
             terms=tuple(encoding.effects_of(aliased)),
             constant=int(np.count_nonzero(encoding.spans[aliased] == 0)),
         )

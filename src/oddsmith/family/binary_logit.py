@@ -81,7 +81,8 @@ def _compiled_row_terms(block: Block, values: Floats, weights: Numbers | None) -
 
     losses = np.empty(len(values))
     odds_plus_one = np.empty_like(values)
-    for point, counts in enumerate(_counts(weights, values.shape)):
+    for point in range(len(values)):
+        counts = _counts(weights, point, len(block.labels))
         losses[point] = row_terms(values[point], block.labels, counts, odds_plus_one[point])
     return losses, odds_plus_one
 
@@ -102,16 +103,19 @@ def _matrix_sums(block: Block, point: Floats, weights: Numbers | None) -> _Sums:
     shape = (1, len(block.labels))
     sums = _Sums(np.empty(1), np.zeros((1, len(point))), np.empty(shape), np.empty(shape))
     results = (sums.residuals[0], sums.odds_plus_one[0], sums.gradients[0])
-    (counts,) = _counts(weights, shape)
+    counts = _counts(weights, 0, len(block.labels))
     rows = (borrowed.matrix, borrowed.rows, borrowed.centres)
     sums.losses[0] = matrix_sums(*rows, point, block.labels, counts, results)
     return sums
 
 
-def _counts(weights: Numbers | None, shape: tuple[int, ...]) -> Floats:
-    """(points, rows). They are always read-only floats, so that each loop is compiled only once."""
-    counts = shared_ones(shape[1]) if weights is None else np.ascontiguousarray(weights, np.float64)
-    return np.broadcast_to(counts, shape)
+def _counts(weights: Numbers | None, point: int, rows: int) -> Floats:
+    """One point's weights. They are always read-only floats, so that each loop is compiled only once."""
+    if weights is None:
+        weights = shared_ones(rows)
+    counts = np.ascontiguousarray(weights if weights.ndim == 1 else weights[point], np.float64).view()
+    counts.flags.writeable = False
+    return counts
 
 
 def _losses(odds: Floats, odds_plus_one: Floats, weights: Numbers | None) -> Floats:

@@ -108,7 +108,7 @@ class MatrixBlock(Struct, frozen=True):
         if self.sparse is None and self.borrowed is not None and self._suits_compiled_gram(self.borrowed):
             return self._compiled_gram(self.borrowed, weights)
         item_bytes = 4 if dtype is np.float32 else 8
-        length = max(_GRAM_BYTES // item_bytes // width, _FEWEST_GRAM_ROWS)
+        length = max(_GRAM_BYTES // item_bytes // width, _FEWEST_GRAM_ROWS, 2 * width)
         if self.sparse is None and len(weights) > 1.5 * length:
             return self._gram_in_parts(weights, dtype, length)
         if len(self.own) == width <= _NARROW:

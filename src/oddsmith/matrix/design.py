@@ -115,12 +115,12 @@ class DesignMatrix:
         dense = len(self.dense_columns)
         rows = min(_BLOCK_CELLS // dense, 2**15)
         if self._borrows_sparse:
-            return max(rows // 4, int(16 * width / self.sparse_entries))
+            return max(rows // 4, int(4 * width / self.sparse_entries))
         if self.is_coded:
             return max(rows, min(width**2 // 16, 2**17))
         if self._has_sparse_factors:
             return max(rows, min(width**2 // 8, 2**22 // dense))
-        return max(rows, min(dense, 2**21 // dense), 64)
+        return max(rows, min(2 * dense, 2**21 // dense), 64)
 
     @property
     def light_block_rows(self) -> int:

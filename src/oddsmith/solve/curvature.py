@@ -96,6 +96,11 @@ class Secant(Struct, frozen=True):
     change: Floats
     product: float
 
+    @classmethod
+    def of(cls, step: Floats, change: Floats) -> "Secant":
+        """With the product worked out."""
+        return cls(step, change, float(step @ change))
+
 
 class LBFGS(Struct, frozen=True):
     """A `base` Hessian, corrected by how the gradient has changed over the steps since."""
@@ -119,11 +124,10 @@ class LBFGS(Struct, frozen=True):
             result += (share - secant.change @ result / secant.product) * secant.step
         return result
 
-    def updated(self, step: Floats, change: Floats) -> "LBFGS":
+    def updated(self, secant: Secant) -> "LBFGS":
         """With one more step, unless the objective didn't curve upwards along it."""
-        product = float(step @ change)
-        predicted = float(change @ self.base.solve(change))
-        if not (product > 0 and predicted > 0):
+        predicted = float(secant.change @ self.base.solve(secant.change))
+        if not (secant.product > 0 and predicted > 0):
             return self
-        secants = (*self.secants, Secant(step, change, product))
-        return LBFGS(self.base, secants[-_REMEMBERED_STEPS:], scale=product / predicted)
+        secants = (*self.secants, secant)
+        return LBFGS(self.base, secants[-_REMEMBERED_STEPS:], scale=secant.product / predicted)

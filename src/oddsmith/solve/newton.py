@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.solve.curvature import LBFGS, Curvature, FactoredHessian
+from oddsmith.solve.curvature import LBFGS, Curvature, FactoredHessian, Secant
 from oddsmith.solve.objective import Objective, Point
 from oddsmith.solve.passes import Task
 from oddsmith.solve.strategy import Detail, HessianSchedule
@@ -105,7 +105,8 @@ def minimise(
             there = yield from objective.at(here.parameters, Detail.EXACT)
 
         if there.curvature is None:
-            hessian = hessian.updated(there.parameters - here.parameters, there.gradient - here.gradient)
+            secant = Secant.of(there.parameters - here.parameters, there.gradient - here.gradient)
+            hessian = hessian.updated(secant)
         else:
             hessian = LBFGS(there.curvature)
             schedule.record_hessian()

@@ -197,7 +197,9 @@ def _part_sums(
     if weights is not None:
         curvatures = curvatures * weights
     if len(anchors) == family.layout.shape[1]:
-        rows = np.array([matrix.gram(each, dtype)[anchors] for each in curvatures])
+        rows = np.empty((len(curvatures), len(anchors), len(anchors)), dtype)
+        for own, each in zip(rows, curvatures, strict=True):
+            own[:] = matrix.gram(each, dtype)
         diagonals = np.zeros(family.layout.shape)
     else:
         columns = matrix.columns(anchors)

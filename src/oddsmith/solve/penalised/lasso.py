@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.records import cached_property
 from oddsmith.solve.objective import Objective, Point
 from oddsmith.solve.penalised.partial_hessian import hessian_among
 from oddsmith.solve.penalised.quadratic import DegenerateError, Quadratic
@@ -54,8 +55,15 @@ class PenalisedSearch:
     length: float = 1.0
     here: Point = field(init=False)
 
+    @cached_property
+    def has_lasso(self) -> bool:
+        """Whether any parameter's size is penalised."""
+        return bool(self.lasso.any())
+
     def value(self, point: Point) -> float:
         """The whole objective, with the lasso's term."""
+        if not self.has_lasso:
+            return point.value
         return point.value + float(self.lasso @ np.abs(point.parameters))
 
     def move_to(self, point: Point) -> None:

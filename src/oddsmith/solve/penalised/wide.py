@@ -24,9 +24,6 @@ _MOST_BACKTRACKS = 30
 _REMEMBERED_STEPS = 10
 _LEAST_CURVATURE = 3e-3
 
-# Each step, and the change in the gradient over it.
-History = list[tuple[Floats, Floats]]
-
 
 class _Descent(Struct, frozen=True):
     """A step and its decrement. The `gradient` is that of the orthant in which the step lies."""
@@ -39,18 +36,17 @@ class _Descent(Struct, frozen=True):
 def descend(search: PenalisedSearch, tolerance: float, parts: HessianParts | None = None) -> Task[None]:
     """Move the search to its minimum, and mark it converged. `parts` are from a like problem."""
     objective = search.objective
-    has_lasso = search.lasso.any()
     lifetime = objective.strategy.preconditioner_lifetime
     renewal = 0 if parts is None else 4 * lifetime
     preconditioner = None
-    history: History = []
+    history: list[Secant] = []
     search.move_to((yield from objective.at(search.parameters, Detail.GRADIENT)))
     for count in range(_MOST_STEPS):
         if count == renewal or parts is None:
             parts = yield from objective.hessian_parts(search.parameters)
             renewal = 2 * count + lifetime
             preconditioner = None
-        if has_lasso:
+        if search.has_lasso:
             descent = _step_in_orthant(search, parts, history)
         else:
             preconditioner = preconditioner or objective.preconditioner(parts)
@@ -61,7 +57,9 @@ def descend(search: PenalisedSearch, tolerance: float, parts: HessianParts | Non
 
         there = yield from _line_search(search, descent)
         if there is not None:
-            history.append((there.parameters - search.parameters, there.gradient - search.here.gradient))
+            history.append(
+                Secant.of(there.parameters - search.parameters, there.gradient - search.here.gradient)
+            )
             history = history[-_REMEMBERED_STEPS:]
             search.move_to(there)
         elif history:
@@ -70,21 +68,21 @@ def descend(search: PenalisedSearch, tolerance: float, parts: HessianParts | Non
             return
 
 
-def _corrected(preconditioner: Curvature, history: History) -> LBFGS:
+def _corrected(preconditioner: Curvature, history: list[Secant]) -> LBFGS:
     """The preconditioner, corrected by the past steps along which the objective curved upwards."""
     if not history:
         return LBFGS(preconditioner)
-    earlier = [Secant(step, change, float(step @ change)) for step, change in history[:-1]]
-    return LBFGS(preconditioner, tuple(each for each in earlier if each.product > 0)).updated(*history[-1])
+    earlier = tuple(each for each in history[:-1] if each.product > 0)
+    return LBFGS(preconditioner, earlier).updated(history[-1])
 
 
-def _smooth_step(search: PenalisedSearch, preconditioner: Curvature, history: History) -> _Descent:
+def _smooth_step(search: PenalisedSearch, preconditioner: Curvature, history: list[Secant]) -> _Descent:
     gradient = search.here.gradient
     step = -_corrected(preconditioner, history).solve(gradient)
     return _Descent(step, gradient, -float(gradient @ step))
 
 
-def _step_in_orthant(search: PenalisedSearch, parts: HessianParts, history: History) -> _Descent:
+def _step_in_orthant(search: PenalisedSearch, parts: HessianParts, history: list[Secant]) -> _Descent:
     problem = search.objective.problem
     at_zero = (search.parameters == 0) & (search.lasso > 0)
     signs = np.sign(np.where(at_zero, -search.here.gradient, search.parameters))
@@ -96,7 +94,7 @@ def _step_in_orthant(search: PenalisedSearch, parts: HessianParts, history: Hist
     least = _LEAST_CURVATURE * search.lasso * problem.per_parameter(problem.engine.design.scales)
     preconditioner = replace(parts, ridge=np.maximum(parts.ridge, least)).preconditioner(moving)
     # Past steps are cut down to the parameters that move now, since only their curvature matters.
-    own_history = [(step[members], change[members]) for step, change in history]
+    own_history = [Secant.of(each.step[members], each.change[members]) for each in history]
     hessian = _corrected(_AmongMoving(preconditioner, moving), own_history)
 
     step = np.zeros_like(gradient)
@@ -126,7 +124,8 @@ def _line_search(search: PenalisedSearch, descent: _Descent) -> Task[Point | Non
     length = 1.0
     for _ in range(_MOST_BACKTRACKS):
         trial = search.parameters + length * descent.step
-        trial[(trial * search.parameters < 0) & (search.lasso > 0)] = 0
+        if search.has_lasso:
+            trial[(trial * search.parameters < 0) & (search.lasso > 0)] = 0
         there = yield from search.objective.at(trial, Detail.GRADIENT)
         promised_fall = max(float(descent.gradient @ (search.parameters - trial)), 0)
         rise = search.value(there) - before
