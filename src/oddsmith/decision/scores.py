@@ -25,7 +25,12 @@ from oddsmith.decision.rules.parse import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import LARGEST, Threshold, number_text
-from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS, BootstrapTarget, bootstrap_table
+from oddsmith.decision.uncertainty.bootstrap import (
+    FIGURE_CELLS,
+    POOLED_CELLS,
+    BootstrapTarget,
+    bootstrap_table,
+)
 from oddsmith.decision.uncertainty.by_group import group_table
 from oddsmith.decision.uncertainty.compare import comparison_table, delong_test, mcnemar_test, paired
 from oddsmith.decision.uncertainty.partial_auc import partial_auc_table
@@ -264,7 +269,7 @@ class LabelledScores(Sample):
             resamples=resamples,
             level=level,
             prevalence=prevalence,
-            most=POOLED_CELLS,
+            most=POOLED_CELLS if target.goals else FIGURE_CELLS,
         ).drop("resamples")
         return pl.concat([pl.DataFrame(rows, resampled.schema, orient="row").fill_nan(None), resampled])
 

@@ -9,7 +9,7 @@ from oddsmith.base.progress import announce
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
+from oddsmith.decision.uncertainty.bootstrap import FIGURE_CELLS
 from oddsmith.decision.uncertainty.ranking import auc_interval
 from oddsmith.model.scored import Scored, ScoredRows
 
@@ -51,7 +51,7 @@ def _of_all_labels(scored: Scored) -> Intervals:
 
 
 def _bootstrap(scores: LabelledScores, *names: str) -> Intervals:
-    table = scores.bootstrap(*names, most=POOLED_CELLS)
+    table = scores.bootstrap(*names, most=FIGURE_CELLS)
     # Through NumPy, which turns nulls into NaN: a Polars query would hang in a forked process.
     lower = table["lower"].to_numpy().tolist()
     upper = table["upper"].to_numpy().tolist()

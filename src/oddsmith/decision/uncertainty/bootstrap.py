@@ -33,7 +33,9 @@ from oddsmith.decision.uncertainty.ranking import ks_interval, resampled_interva
 from oddsmith.decision.uncertainty.resampling import needs_groups, replicate_tallies, resampler_for
 from oddsmith.decision.uncertainty.spread import Spread, spread_of
 
+# Scores are pooled into so many cells for a threshold's interval, and into fewer for a figure's.
 POOLED_CELLS = 2_000
+FIGURE_CELLS = 500
 
 
 class BootstrapTarget(Struct, frozen=True, eq=False, dict=True):
@@ -314,11 +316,11 @@ class _ResampleBatch(Struct, frozen=True, eq=False, dict=True):
         """(resamples, 2, stops): tp and fp."""
         return running(self.drawn[:, :2]).astype(np.float64, copy=False)
 
-    @property
+    @cached_property
     def _events(self) -> Floats:
         return self._totals[:, 0, -1]
 
-    @property
+    @cached_property
     def _others(self) -> Floats:
         return self._totals[:, 1, -1]
 

@@ -44,14 +44,15 @@ class RowResampler:
 
     def draw(self, generator: np.random.Generator, size: int) -> Numbers:
         """A batch of so many resamples."""
-        drawn = np.zeros((size, len(self._counts)), dtype=np.int64)
+        width = len(self._counts)
         if self._cell_of_row is None:
+            drawn = np.zeros((size, width), dtype=np.int64)
             shares = self._counts[self._filled] / self._counts.sum()
             drawn[:, self._filled] = generator.multinomial(self._rows, shares, size)
         else:
-            for resample in drawn:
-                rows = generator.integers(self._rows, size=self._rows)
-                resample[:] = np.bincount(self._cell_of_row.take(rows), minlength=len(self._counts))
+            cells = self._cell_of_row.take(generator.integers(self._rows, size=(size, self._rows)))
+            cells += np.arange(size)[:, None] * width
+            drawn = np.bincount(cells.ravel(), minlength=size * width)
         return drawn.reshape(size, 2, -1)
 
 

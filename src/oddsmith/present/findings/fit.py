@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.base.progress import announce
 from oddsmith.base.words import amount, spelt
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
+from oddsmith.decision.uncertainty.bootstrap import FIGURE_CELLS
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
@@ -122,7 +122,7 @@ def ranking_section(scores: LabelledScores) -> Section:
     if scores.has_probabilities:
         names += ["log_loss", "brier"]
     announce("Resampling for intervals")
-    resampled = scores.bootstrap(*names, most=POOLED_CELLS)
+    resampled = scores.bootstrap(*names, most=FIGURE_CELLS)
     lines = [estimate_line(title_of("auc"), figures["auc"], figures["auc_lower"], figures["auc_upper"])]
     for name, lower, upper in resampled["measure", "lower", "upper"].iter_rows():
         lines.append(estimate_line(title_of(name), figures[name], lower, upper))
