@@ -12,11 +12,13 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.records import cached_property, replace
+from oddsmith.base.threads import in_threads
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Term
 
 # An eigenvalue under this share of the largest is zero but for rounding.
 _ROUNDING = 1e-13
+_FEWEST_THREADED_CELLS = 2**18
 
 
 class TermCoordinates(Struct, frozen=True):
@@ -129,14 +131,24 @@ class Coordinates(Struct, frozen=True, dict=True):
     def of_hessian(self, hessian: Floats) -> Floats:
         """T'HT."""
         result = self.of_gradient(hessian)
-        for term in self.terms:
+
+        def transform(term: TermCoordinates) -> None:
             if term.basis is not None:
                 result[:, term.places] = result[:, term.places] @ term.basis
+
+        list(in_threads(transform, self.terms, self._most_threads(result)))
         return result
 
     def _times(self, matrices: Sequence[Floats | None], values: Floats) -> Floats:
         result = values.copy()
-        for term, matrix in zip(self.terms, matrices, strict=True):
-            if matrix is not None:
-                result[term.places] = matrix @ values[term.places]
+
+        def transform(place: int) -> None:
+            if (matrix := matrices[place]) is not None:
+                own = self.terms[place].places
+                result[own] = matrix @ values[own]
+
+        list(in_threads(transform, range(len(self.terms)), self._most_threads(values)))
         return result
+
+    def _most_threads(self, values: Floats) -> int:
+        return len(self.terms) if values.size >= _FEWEST_THREADED_CELLS else 1
