@@ -1,10 +1,24 @@
-"""How much memory this process can still use."""
+"""How much memory this process can still use, and keeping what it has used."""
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 _UNKNOWN = 8 << 30
+_KEPT_BYTES = 16 << 20
+
+
+@cache
+def keep_freed_arrays() -> None:
+    """Lets each pass reuse the last one's memory. Faulting it in afresh can be a third of a fit.
+
+    glibc hands freed memory straight back to the system, until the process has freed one large block: see
+    the dynamic threshold in mallopt(3). This block is never touched, so it costs nothing.
+    """
+    np.empty(_KEPT_BYTES, np.uint8)
 
 
 def available_memory() -> int:

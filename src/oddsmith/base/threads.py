@@ -12,6 +12,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.memory import keep_freed_arrays
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -81,6 +82,7 @@ def _oldest(ahead: deque[tuple[Callable[[], Result], Future[Result]]]) -> Result
 @contextmanager
 def own_threads() -> Iterator[None]:
     """For work of many passes. Our threads last from one to the next, and BLAS keeps to one of its own."""
+    keep_freed_arrays()
     with _single_threaded_blas(), ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
         token = _pool.set(_pool.get() or pool)  # A pool starts no thread until it has a task.
         try:

@@ -50,7 +50,7 @@ def fit_without(
     """
     with own_threads():
         if fit.mixed is not None:
-            return [Reduced(refit.loss, refit.size) for refit in map(fit.mixed.without, omissions)]
+            return [Reduced(refit.loss, refit.size) for refit in fit.mixed.without(omissions, share)]
         models = fit.problem.run_together([_without(fit, omitted, separated, share) for omitted in omissions])
     return [_integrate_levels(fit, omitted, model) for omitted, model in zip(omissions, models, strict=True)]
 

@@ -1,6 +1,8 @@
 """A mixed model's estimate: what is read from the maximum of its marginal likelihood, and its refits."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from oddsmith.base import distributions
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.progress import announce
 from oddsmith.base.records import replace
-from oddsmith.base.threads import own_threads
+from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.estimators.mixed import notes
 from oddsmith.estimators.mixed.maximum import HUGE_STD_DEV, Maximum
 from oddsmith.estimators.mixed.pooled import PRIOR_STD_DEV
@@ -27,6 +29,8 @@ _FLAT = 1e-6
 # The same among correlations of the estimates, where the search and its differences leave more noise.
 _CONFOUNDED = 1e-3
 _FEWEST_GROUPS = 5
+# Each refit of crossed groupings holds some twenty numbers for every row.
+_MOST_REFITS_AT_ONCE = 4
 
 
 class MarginalEstimate(MixedEstimate):
@@ -146,8 +150,12 @@ class MarginalEstimate(MixedEstimate):
                 self._variances[critical] = VarianceTable(self._problem, self._maximum, critical).estimates()
         return self._variances[critical]
 
-    def without(self, omitted: Flags) -> MixedRefit:
+    def without(self, omissions: Sequence[Flags], share: float) -> list[MixedRefit]:
         """With the same nodes, so that most of the quadrature's error cancels in a likelihood ratio."""
+        at_once = _MOST_REFITS_AT_ONCE if self._problem.rows.are_crossed else 1
+        return list(in_threads(partial(self._refit, share), omissions, at_once))
+
+    def _refit(self, share: float, omitted: Flags) -> MixedRefit:
         problem = self._problem
         fixed = problem.fixed
         if not (omitted & fixed.kept).any():
@@ -159,7 +167,7 @@ class MarginalEstimate(MixedEstimate):
             optimum = smaller.search(self.nodes).from_start(start, _REFIT_GOAL)
         else:
             kept = fixed.kept & ~omitted
-            optimum = self._holding(np.flatnonzero(fixed.per_parameter(omitted) & fixed.free))
+            optimum = self._holding(np.flatnonzero(fixed.per_parameter(omitted) & fixed.free), share)
 
         loss = optimum.loss if optimum.converged else math.nan
         if smaller.prior_loss(optimum.parameters) > 0:
@@ -177,10 +185,10 @@ class MarginalEstimate(MixedEstimate):
         rank = find_rank(fixed.engine, candidates)
         return replace(self._problem, fixed=replace(fixed, kept=rank.kept, rank=rank))
 
-    def _holding(self, held: Integers) -> Optimum:
+    def _holding(self, held: Integers, share: float) -> Optimum:
         """The maximum with these parameters at zero, from where a quadratic likelihood would put it."""
         problem = self._problem
-        search = problem.search(self.nodes)
+        search = problem.search(self.nodes, apart=True)
         hessian = self._maximum.optimum.hessian
         search = replace(search, moves=search.moves[:, ~search.moves[held].any(axis=0)])
         change = np.zeros(len(self._best))
@@ -192,7 +200,9 @@ class MarginalEstimate(MixedEstimate):
         moved = np.abs(guess - self._best)[problem.layout.fixed :].max()
         is_regular = self._best[problem.layout.diagonals].all() and not problem.can_circle(self._best)
         if is_regular and moved < problem.unit / 4:
-            optimum = search.from_start(guess, _REFIT_GOAL, hessian)
+            wald_statistic = float((guess - self._best) @ hessian @ (guess - self._best))
+            goal = MarginalGoal(max(_REFIT_GOAL.decrement, share * wald_statistic))
+            optimum = search.from_start(guess, goal, hessian)
             if optimum.converged:
                 return optimum
         start = problem.off_zero(self._best)

@@ -6,6 +6,7 @@ the linear predictor, and neither a slope's units nor its origin changes a step.
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
@@ -20,6 +21,9 @@ from oddsmith.solve.mixed.scalar import ScalarRows
 from oddsmith.solve.mixed.search import MarginalSearch
 from oddsmith.solve.problem import Problem, Rotation
 from oddsmith.solve.whitening import whiten
+
+if TYPE_CHECKING:
+    from oddsmith.solve.mixed.laplace.likelihood import Laplace
 
 # With fewer rows, NumPy has finished before the compiler has started.
 _FEWEST_COMPILED_ROWS = 20_000
@@ -63,9 +67,14 @@ class MixedProblem(Struct, frozen=True, dict=True):
 
     # Searches.
 
-    def search(self, nodes: int) -> MarginalSearch:
-        """Among all the free parameters. One node is Laplace's method."""
+    def search(self, nodes: int, *, apart: bool = False) -> MarginalSearch:
+        """Among all the free parameters. One node is Laplace's method.
+
+        Where the groupings cross, searches that are `apart` may run on several threads at once.
+        """
         likelihood = self._laplace if nodes == 1 else self._quadrature(nodes)
+        if apart and self.rows.are_crossed:
+            likelihood = self._laplace.apart()
         if self.prior is not None:
             precision = np.zeros((self.layout.size, self.layout.size))
             unrotated = self.unrotated(np.eye(self.layout.fixed))
@@ -88,7 +97,7 @@ class MixedProblem(Struct, frozen=True, dict=True):
         return self.rows.converted(partial(_scalar_rows, self.fixed.rotation, scale))
 
     @cached_property
-    def _laplace(self) -> MarginalLikelihood:
+    def _laplace(self) -> "Laplace":
         from oddsmith.solve.mixed.laplace.likelihood import Laplace
 
         counts = [term.grouping.count for term in self.rows.terms]

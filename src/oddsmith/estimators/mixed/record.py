@@ -1,6 +1,7 @@
 """What the fit of a mixed model holds beside its fixed effects."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -84,5 +85,8 @@ class MixedEstimate(ABC):
         """The standard deviations and correlations with their intervals, which may take several refits."""
 
     @abstractmethod
-    def without(self, omitted: Flags) -> MixedRefit:
-        """The model without these columns of the fixed effects, and with the same groupings."""
+    def without(self, omissions: Sequence[Flags], share: float) -> list[MixedRefit]:
+        """The model without each set of columns of the fixed effects, and with the same groupings.
+
+        Each may be out by a `share` of its rise above the full model.
+        """

@@ -59,6 +59,11 @@ class MixedRows(Struct, frozen=True):
             _check_slopes(term, products)
         return cls(terms, source, tuple(products / engine.totals.sum() for products, _ in tallies))
 
+    @property
+    def are_crossed(self) -> bool:
+        """Whether the groupings cross, so that a pass has one batch and takes one thread."""
+        return isinstance(self.source, AllRows)
+
     def thinned(self) -> "MixedRows | None":
         """A few of the batches, if they are in memory and their groups are enough to suggest a variance."""
         source = self.source

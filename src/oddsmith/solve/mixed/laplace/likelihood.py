@@ -1,13 +1,16 @@
 """Laplace's approximation as a `MarginalLikelihood`: a sum over batches, in one pass for each point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from operator import add
+from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
+from oddsmith.base.progress import count_pass
 from oddsmith.base.records import cached_property
 from oddsmith.base.words import amount
 from oddsmith.engine.engine import add_up
@@ -57,6 +60,16 @@ class Laplace(MarginalLikelihood):
         if detail == Detail.ROUGH:
             return MarginalPoint(parameters, loss, gradient, curvature + self._bending(parameters, gradient))
         return MarginalPoint(parameters, loss, gradient)
+
+    def apart(self) -> "Laplace":
+        """The same for one batch in memory, but with last modes of its own, so that searches can overlap."""
+        (rows,) = self._reduce(lambda rows: [copy(rows)], add)
+
+        def one_pass(kernel: Callable[[LaplaceRows], Any], _: object) -> Any:
+            count_pass()
+            return kernel(rows)
+
+        return Laplace(self._family, self.layout, self._level_counts, one_pass)
 
     def modes(self, parameters: Floats) -> list[LevelModes]:
         """A level without rows keeps the covariance of all the levels."""

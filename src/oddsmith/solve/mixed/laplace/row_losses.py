@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.family.binary_logit import LARGEST_EXPONENT
+from oddsmith.family.binary_loops import row_terms
 from oddsmith.family.cumulative import CumulativeRows, ShiftedLosses
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
@@ -67,24 +67,20 @@ class LabelledRows:
 
 
 class _LogitLosses(WeightedLosses):
-    """Logistic regression's, from the odds against each row's own label: one exponential for each row."""
+    """Logistic regression's, from the odds against each row's own label. The array given is overwritten."""
 
     def __init__(self, block: Block, linear_predictors: Floats) -> None:
         self._block = block
-        self._log_odds = linear_predictors * block.signs[0]
-        self._odds = np.exp(np.minimum(self._log_odds, LARGEST_EXPONENT))
-        self._own = 1 / (1 + self._odds)
-        other = self._odds * self._own
-        if block.weights is not None:
-            other *= block.weights
-        self.first = other * block.signs[0]
-        self.second = other * self._own
+        self._odds_plus_one = np.empty_like(linear_predictors)
+        self._total = row_terms(linear_predictors, block.labels, block.counts(), self._odds_plus_one)
+        self.first = linear_predictors
+        self.second = np.abs(self.first) / self._odds_plus_one
 
     def total(self) -> float:
-        return float(np.maximum(np.log1p(self._odds), self._log_odds) @ self._block.counts())
+        return self._total
 
     def by_side(self) -> CutDerivatives:
-        third = self.second * (2 * self._own - 1) * self._block.signs[0]
+        third = self.second * (2 / self._odds_plus_one - 1) * self._block.signs[0]
         return CutDerivatives(self.first[None], self.second[None], third[None])
 
 
