@@ -28,7 +28,7 @@ app: $(VENV)/installed-core
 test: $(VENV)/installed-test
 	$(PYTEST) -m "not slow" $(ARGS)
 
-# Also the long simulations, and the pages in every browser.
+# Also the slow tests, and the pages in every browser.
 test-all: $(VENV)/installed-test
 	ODDSMITH_BROWSERS=chromium,firefox,webkit $(PYTEST) $(ARGS)
 

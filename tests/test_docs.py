@@ -9,10 +9,15 @@ from manual_pages import EXAMPLE, PAGES, ROOT, agrees, refresh, renewed, run_exa
 import oddsmith as od
 from oddsmith.cli.catalogue import COMMANDS
 
+SLOW_PAGES = ("curves.md", "missing-values.md", "performance.md", "scale.md", "study.md")
+WITH_EXAMPLES = [
+    pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in SLOW_PAGES else ())
+    for page in PAGES
+    if EXAMPLE.search(page.read_text("utf-8"))
+]
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples(page, tmp_path):
     for example, printed in run_examples(page, tmp_path):
         if example["shown"] is not None and not agrees(example["shown"], printed):

@@ -280,6 +280,7 @@ def test_a_study_s_tables_are_shown_as_a_paper_has_them(client, credit):
     assert all([name, *cells] in written for name, cells in ratios.items())
 
 
+@pytest.mark.slow
 def test_the_code_gives_the_validation_on_screen(client, credit, capsys):
     pl.read_csv(CREDIT).head(150).write_csv("credit.csv")
     client.upload("credit.csv", Path("credit.csv").read_bytes())
@@ -296,6 +297,7 @@ def test_the_code_gives_the_validation_on_screen(client, credit, capsys):
     assert [row["corrected"] for row in printed] == corrected.to_list()
 
 
+@pytest.mark.slow
 def test_a_paper_is_validated_on_request(client, credit):
     credit["rows"] = {}
     credit["models"] = [{"terms": terms("Seniority", "Age"), "penalty": "firth"}]

@@ -91,6 +91,7 @@ def saved_by_someone(frame, seed):
     return pick([bytes, bytes, gzip.compress])(data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(120))
 def test_every_spelling_gives_the_clean_table(tmp_path, seed):
     clean, path = clean_table(seed), tmp_path / "table.csv"

@@ -167,6 +167,7 @@ def test_resamples_keep_a_moment_s_rows_together(draw):
     assert width(in_time) == pytest.approx(width(scores(labels, logit=logits).bootstrap("brier")), rel=0.2)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_agrees_with_resampling_rows(draw):
     labels, logits = draw(400, decimals=1)
     amounts = np.random.default_rng(2).exponential(10, 400)

@@ -22,6 +22,7 @@ def with_gaps(random, count):
     return pl.DataFrame(numbers).fill_nan(None).with_columns(died=died)
 
 
+@pytest.mark.slow
 def test_the_corrected_auc_is_that_of_new_rows():
     random = np.random.default_rng(0)
     numbers, died = patients(random, 10_000)

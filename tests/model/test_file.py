@@ -374,6 +374,7 @@ def mangle(content, generator):
         holder[key] = generator.choice(alike if action < 0.8 else STRANGERS)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_mangled_file_is_refused_or_else_works(path, tmp_path):

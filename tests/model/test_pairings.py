@@ -144,6 +144,7 @@ FURTHER_KINDS += ["imputed probit survey", "imputed ordinal clustered"]
 FURTHER_KINDS += ["additive probit survey", "additive multinomial clustered"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "is_loaded"),
     [

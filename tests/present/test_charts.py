@@ -262,6 +262,7 @@ def test_names_that_differ_only_in_the_middle_are_not_shortened_into_one():
     assert len(shortened_apart(["x" * 500])[0]) == 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [0.001, 0.1, 1, 7, 40, 300, 3_000])
 def test_every_ratio_axis_has_a_tick_at_one(model, step):
     chart = model.chart.odds_ratios(step, only=["Age", "Income"])

@@ -164,6 +164,7 @@ def awkward_models(link):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", awkward_models(None))
 def test_awkward_models_show_no_undefined_figure(name, tmp_path):
     model = awkward_models("cloglog")[name]()

@@ -222,6 +222,7 @@ def awkward_models():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", awkward_models())
 def test_awkward_subjects_get_a_report_without_undefined_figures(written, name):
     text, _ = written(awkward_models()[name](), rows=True)

@@ -62,6 +62,7 @@ def take_a_step(page, generator):
     generator.choice(steps)()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "seed"), [("band", 1), ("marker", 2)])
 def test_a_random_walk_ends_in_the_picture_of_a_fresh_load(opened, name, seed):
     _, page = opened(name)

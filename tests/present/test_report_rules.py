@@ -77,6 +77,7 @@ def random_rules(generator, is_round):
             yield {"rule": rule, "fields": fields, "prevalence": prevalence}, text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["isotonic", "incomplete", "unsplit", "rare", "many", "marker", "rating"])
 def test_every_rule_goes_where_the_library_does(named_report, show, name):
     subject, path = named_report(name)

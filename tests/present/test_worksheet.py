@@ -384,6 +384,7 @@ def sheets_across_the_range():
     yield from ({"seed": seed} for seed in range(3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", list(sheets_across_the_range()))
 def test_every_keys_answers_pass_on_its_own_sheet(visit, show, tmp_path, arguments):
     visit(**arguments)

@@ -23,6 +23,8 @@ from oddsmith.api.scores import labelled_of
 from oddsmith.cli.running import run
 from oddsmith.decision import bins
 
+pytestmark = pytest.mark.slow
+
 FORMULA = "y ~ age + log(income) + site"
 SHARES = (0.6, 0.2, 0.2)
 SEPARATED = {

@@ -294,6 +294,7 @@ def _gist(model):
     return sorted((note.kind, note.columns, note.message.split("$")[0]) for note in model.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "save",
     [
@@ -323,6 +324,7 @@ def test_columns_with_more_values_than_are_counted(table, tmp_path, small_partit
     assert_same(found.coefficients(), expected.coefficients(), 1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [CREDIT, *sorted(CASES.glob("*.csv"))], ids=lambda path: path.stem)
 def test_awkward_tables_fit_or_fail_as_in_memory(path, monkeypatch):
     monkeypatch.setattr(files, "PARTITION_BYTES", max(path.stat().st_size // 4, 30))

@@ -119,6 +119,7 @@ SEVERAL_PEAKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SEVERAL_PEAKS)
 def test_tests_and_limits_compare_the_highest_peaks(case):
     rows = pl.DataFrame(SEVERAL_PEAKS[case])

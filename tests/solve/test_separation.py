@@ -12,6 +12,7 @@ def separation(model):
     return next((note for note in model.notes if note.kind == "separation"), None)
 
 
+@pytest.mark.slow
 def test_agrees_with_the_linear_program_on_small_tables():
     verdicts = []
     for seed in range(250):

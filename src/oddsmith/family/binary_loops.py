@@ -37,7 +37,7 @@ def _series(coefficients: tuple[float, ...], value: float) -> float:
 
 
 @inlined
-def _power_of_2(exponent: int) -> float:
+def _power_of_2(exponent: np.int32) -> float:
     return np.int64((exponent + _EXPONENT_BIAS) << _FRACTION_BITS).view(np.float64)
 
 

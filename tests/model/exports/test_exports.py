@@ -149,6 +149,7 @@ def large():
     ], new
 
 
+@pytest.mark.slow
 def test_784_pixels_and_5000_levels(large, run):
     models, rows = large
     for model, column in zip(models, rows.columns, strict=False):

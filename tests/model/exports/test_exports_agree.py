@@ -199,6 +199,7 @@ SEEDS = range(12)
 in_text = pytest.mark.parametrize("run", engines.READ_TEXT, indirect=True)
 
 
+@pytest.mark.slow
 @in_text
 @pytest.mark.parametrize("seed", SEEDS)
 def test_training_rows_and_text(seed, run):
@@ -217,6 +218,7 @@ def test_training_rows_and_text(seed, run):
     assert_same(run(model, texts), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_typed_values(seed, run):
     model, names, rows = random_model(seed)
@@ -277,6 +279,7 @@ def mangled_rows(seed):
     return texts, pl.concat(map(model.predict, texts.iter_slices(batch)))
 
 
+@pytest.mark.slow
 @in_text
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_other_text_gets_the_same_answer_or_in_sql_none(seed, run):
