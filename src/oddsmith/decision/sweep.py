@@ -149,8 +149,15 @@ class Sweep:
             self.last - steps,
         ]
         if near is not None:
-            stops += [np.array([near]), near - steps, near + steps]
+            stops.append(self.around(near, count))
         return np.unique(np.concatenate(stops).clip(0, self.last))
+
+    def around(self, near: int, count: int) -> Integers:
+        """The two ends, and about `count` stops that are ever further apart on both sides of `near`."""
+        steps = _widening(self.last, count // 2)
+        return np.unique(
+            np.concatenate([[0, near, self.last], near - steps, near + steps]).clip(0, self.last)
+        )
 
 
 def _around(block: slice) -> slice:

@@ -78,6 +78,12 @@ class Multinomial(Family):
         self, block: Block, points: Floats, weights: Numbers | None
     ) -> tuple[Floats, Floats]:
         """Each equation's gradient is X'(p - y), where y marks the rows that have its label."""
+        return self._sums(block, points, weights)
+
+    def _sums(
+        self, block: Block, points: Floats, weights: Numbers | None, probabilities: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The loss and the gradient. For one point, it can fill in the `probabilities` on the way."""
         count = len(points)
         rows = len(block.labels)
         linear_predictors = block.matrix.times(points.reshape(-1, self.layout.shape[1]))
@@ -87,6 +93,8 @@ class Multinomial(Family):
         own_places = block.labels.astype(np.intp) * rows + np.arange(rows)
         own_predictors = flat.take(own_places, axis=1)
         np.exp(terms, out=terms)
+        if probabilities is not None:
+            np.divide(terms[0], terms[0].sum(axis=0), out=probabilities)
         own = flat.take(own_places, axis=1)
         # Summing the other labels' terms alone keeps 1 - p accurate when p is near 1.
         flat[:, own_places] = 0
@@ -105,8 +113,8 @@ class Multinomial(Family):
         self, block: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
         """Each pair of labels adds X' p[j] p[k] X to both diagonal blocks and takes it from their cross."""
-        losses, gradients = self.loss_and_gradient(block, point[None], weights)
-        probabilities = self._probabilities(block, point)
+        probabilities = np.empty((self.labels, len(block.labels)))
+        losses, gradients = self._sums(block, point[None], weights, probabilities)
         probabilities[block.labels, np.arange(len(block.labels))] += LEAST_CURVATURE
         weighted = probabilities if weights is None else probabilities * weights
         equations, width = self.layout.shape

@@ -239,7 +239,10 @@ def _cell_stops(target: BootstrapTarget, names: Sequence[str], most: int | None)
     sweep = target.sample.swept
     if most is None and needs_groups(target.sample, target.costs):
         most = POOLED_CELLS  # Groups times cells must fit in memory.
-    if most is not None:
+    if most is not None and sweep.last >= most and _is_settled_nearby(target, names):
+        assert target.stop is not None
+        stops = sweep.around(target.stop, most // 4)
+    elif most is not None:
         stops = sweep.spread(most, target.stop)
     elif any(name in LOSS_MEASURES or name in target.goals for name in names):
         stops = np.arange(sweep.last + 1)
@@ -250,6 +253,12 @@ def _cell_stops(target: BootstrapTarget, names: Sequence[str], most: int | None)
     if target.offered is not None:
         needed += target.offered.tolist()
     return np.union1d(stops, needed).astype(np.intp)
+
+
+def _is_settled_nearby(target: BootstrapTarget, names: Sequence[str]) -> bool:
+    """Whether all that is asked for is where a rate crosses its limit, which it does only once."""
+    goal = target.goals.get("threshold")
+    return list(names) == ["threshold"] and isinstance(goal, Limit) and goal.measure in ("recall", "fpr")
 
 
 def _mean_losses(sample: Sample, stops: Integers) -> Floats:
