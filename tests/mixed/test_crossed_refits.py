@@ -26,6 +26,7 @@ def effect_tests(answers):
 
 
 def test_threads_change_no_bit(answers, monkeypatch):
+    monkeypatch.setattr("oddsmith.estimators.mixed.estimate._FEWEST_THREADED_ROWS", 0)
     monkeypatch.setenv("ODDSMITH_THREADS", "1")
     alone = effect_tests(answers)
     monkeypatch.setenv("ODDSMITH_THREADS", "4")

@@ -6,6 +6,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 
+# exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
+LARGEST_EXPONENT = 700.0
+
 
 def sigmoid(logits: Any) -> Any:
     """The probabilities that have these log-odds: 1 / (1 + exp(-x))."""

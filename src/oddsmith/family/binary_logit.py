@@ -9,12 +9,10 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers, shared_ones
-from oddsmith.base.logistic import softplus
+from oddsmith.base.logistic import LARGEST_EXPONENT, softplus
 from oddsmith.family.family import LEAST_CURVATURE, Gram
 from oddsmith.matrix.block import Block
 
-# exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
-LARGEST_EXPONENT = 700.0
 _MANY_ROWS = 2_000
 _ROWS_IN_A_PRODUCT = 8
 # Rounding 1 + o moves a row's loss by up to 1e-16, which is 1e-12 of this.

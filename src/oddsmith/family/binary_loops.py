@@ -10,10 +10,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled, inlined
+from oddsmith.base.logistic import LARGEST_EXPONENT
 from oddsmith.base.prefetch import prefetch
 
-# exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
-_LARGEST_EXPONENT = 700.0
 _LOG_2 = math.log(2)
 # Taylor's series, highest power first, with enough terms for double precision where they are used.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
@@ -70,10 +69,10 @@ def row_terms(values: Floats, labels: Integers, weights: Floats, odds_plus_one: 
     odds = odds_plus_one  # The one is added last.
     for row in range(len(values)):
         against = -values[row] if labels[row] else values[row]
-        capped = against if against < _LARGEST_EXPONENT else _LARGEST_EXPONENT
-        odds[row] = _exp(capped) if capped > -_LARGEST_EXPONENT else 0.0
+        capped = against if against < LARGEST_EXPONENT else LARGEST_EXPONENT
+        odds[row] = _exp(capped) if capped > -LARGEST_EXPONENT else 0.0
         # What the cap took off. This also passes on a NaN.
-        loss += weights[row] * (0.0 if against <= _LARGEST_EXPONENT else against - _LARGEST_EXPONENT)
+        loss += weights[row] * (0.0 if against <= LARGEST_EXPONENT else against - LARGEST_EXPONENT)
     for row in range(len(values)):
         loss += weights[row] * _log1p(odds[row])
         residual = weights[row] * (odds[row] / (1 + odds[row]))

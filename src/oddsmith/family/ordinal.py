@@ -12,8 +12,8 @@ from msgspec import Struct
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Node, apply
+from oddsmith.base.logistic import LARGEST_EXPONENT
 from oddsmith.family import ordinal_logit
-from oddsmith.family.binary_logit import LARGEST_EXPONENT
 from oddsmith.family.family import LEAST_CURVATURE, CoefficientRows, Family, Gram
 from oddsmith.family.link import Link
 from oddsmith.family.logit import LOGIT

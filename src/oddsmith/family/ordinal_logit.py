@@ -8,8 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.logistic import softplus
-from oddsmith.family.binary_logit import LARGEST_EXPONENT
+from oddsmith.base.logistic import LARGEST_EXPONENT, softplus
 from oddsmith.family.family import LEAST_CURVATURE, Gram
 from oddsmith.family.ordinal_sums import hessian_of, shared_sums, sums_by_label
 from oddsmith.matrix.block import Block

@@ -31,6 +31,7 @@ _CONFOUNDED = 1e-3
 _FEWEST_GROUPS = 5
 # Each refit of crossed groupings holds some twenty numbers for every row.
 _MOST_REFITS_AT_ONCE = 4
+_FEWEST_THREADED_ROWS = 20_000
 
 
 class MarginalEstimate(MixedEstimate):
@@ -152,7 +153,8 @@ class MarginalEstimate(MixedEstimate):
 
     def without(self, omissions: Sequence[Flags], share: float) -> list[MixedRefit]:
         """With the same nodes, so that most of the quadrature's error cancels in a likelihood ratio."""
-        at_once = _MOST_REFITS_AT_ONCE if self._problem.rows.are_crossed else 1
+        is_large = self._problem.fixed.engine.rows >= _FEWEST_THREADED_ROWS
+        at_once = _MOST_REFITS_AT_ONCE if is_large and self._problem.rows.are_crossed else 1
         return list(in_threads(partial(self._refit, share), omissions, at_once))
 
     def _refit(self, share: float, omitted: Flags) -> MixedRefit:
