@@ -6,7 +6,7 @@ Each reason holds facts, which a model file keeps, and words them only when aske
 from collections.abc import Callable
 from typing import Self
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted, option
@@ -130,7 +130,7 @@ class BestCandidate(_Reason, frozen=True, kw_only=True, tag="best"):
         """With the rival's threshold reprinted."""
         if self.rival is None:
             return self
-        return replace(self, rival=structs.replace(self.rival, printed=reprint(self.rival.printed)))
+        return replace(self, rival=replace(self.rival, printed=reprint(self.rival.printed)))
 
 
 class OrderStatistic(_Reason, frozen=True, kw_only=True, tag="order_statistic"):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import structs
 
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce
@@ -116,4 +115,4 @@ def _rising(fit: Fit, places: list[int]) -> list[int]:
 
 
 def _left_out(variable: BinnedVariable) -> BinnedVariable:
-    return replace(variable, binning=structs.replace(variable.binning, scores=(0.0,) * variable.size))
+    return replace(variable, binning=replace(variable.binning, scores=(0.0,) * variable.size))

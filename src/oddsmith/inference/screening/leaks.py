@@ -166,9 +166,8 @@ def _range_table(
 def _quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
     """Weighted quantiles: (shares, columns), from (columns, rows)."""
     if (weights == weights[0]).all():  # A plain sort is many times as fast as one that keeps the order.
-        return np.sort(values, axis=1)[
-            :, np.arange(1, len(weights) + 1).searchsorted(shares * len(weights))
-        ].T
+        ranks = np.arange(1, len(weights) + 1).searchsorted(shares * len(weights))
+        return np.sort(values, axis=1)[:, ranks].T
     order = values.argsort(axis=1)
     ends = weights[order].cumsum(axis=1)
     places = (ends < shares[:, None, None] * ends[:, -1:]).sum(axis=2)
