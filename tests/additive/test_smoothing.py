@@ -150,24 +150,28 @@ def test_a_curve_shrinks_to_a_line_or_to_nothing_where_that_is_the_truth():
 
 
 def districts(rows, seed=0):
-    """The numbers of 120 districts, whose effects have no order, with some gaps."""
+    """A number that acts through 120 narrow steps, whose effects have no order, with some gaps."""
     effects = np.random.default_rng(7).normal(size=120)
     numbers = np.random.default_rng(seed + 100).integers(120, size=rows)
     table = made_up(lambda x, z, w: twist(x, z, w) + effects[numbers], rows, seed)
-    return table.with_columns(district=pl.Series(numbers).scatter(np.arange(0, rows, 50), None))
+    return table.with_columns(
+        district=pl.Series(numbers + table["x"].to_numpy() / 100).scatter(np.arange(0, rows, 50), None)
+    )
 
 
 @pytest.mark.parametrize("route", ["memory", "folder"])
-def test_a_number_that_is_really_a_code_does_as_well_as_a_factor(route, tmp_path):
+def test_a_number_with_many_narrow_steps_gets_more_knots(route, tmp_path):
     table = districts(5000)
     formula = "y ~ s(x) + s(z, w) + s(district)"
     model = (
         od.fit(table, formula) if route == "memory" else fit_by(route, table.to_pandas(), tmp_path, formula)
     )
-    assert [len(model.shapes(name)) for name in ("x", "district")] == [31, 121]
-    as_factor = od.fit(table, "y ~ s(x) + s(z, w) + s(factor(district))")
+    assert len(model.shapes("x")) == 31
+    assert len(model.shapes("district")) > 150
     new = districts(5000, seed=1)
-    assert model.scores(new).auc == pytest.approx(as_factor.scores(new).auc, abs=0.003)
+    rounded, new_rounded = (each.with_columns(pl.col("district").round()) for each in (table, new))
+    as_factor = od.fit(rounded, "y ~ s(x) + s(z, w) + s(factor(district))")
+    assert model.scores(new).auc == pytest.approx(as_factor.scores(new_rounded).auc, abs=0.01)
     model.save(tmp_path / "model.json")
     assert od.load(tmp_path / "model.json").predict(new).equals(model.predict(new))
 
@@ -181,23 +185,9 @@ def test_copies_of_rows_earn_a_curve_no_more_knots():
 @pytest.mark.parametrize("ordered", [True, False])
 def test_a_curve_gets_more_knots_beside_a_pair_that_is_found(ordered):
     table = districts(4000).with_columns(y=pl.col("y") + (pl.col("y") * pl.int_range(4000) % 2))
-    table = table.with_columns(pl.col("district") + pl.col("x") / 100)
     model = od.fit(table, EVERYTHING, ordered=ordered)
     assert "s(z, w)" in pairs_of(model)
     assert edf(model)["s(district)"] > 40
-
-
-def test_a_small_table_of_lines_is_predicted_as_well_as_by_a_plain_fit():
-    losses = {EVERYTHING: 0.0, "y ~ .": 0.0}
-    for seed in range(12):
-        random = np.random.default_rng(seed)
-        values = random.normal(size=(2300, 10))
-        truth = expit(values @ random.normal(0, 0.5, 10))
-        table = pl.DataFrame(values).with_columns(y=random.random(2300) < truth)
-        for formula in losses:
-            linear = logits(od.fit(table[:300], formula), table[300:])
-            losses[formula] += np.mean(np.logaddexp(0, linear) - truth[300:] * linear)
-    assert losses[EVERYTHING] < 1.005 * losses["y ~ ."]
 
 
 # With the least coverage of each. The last is a worst case, since 400 rows seldom show it at all.

@@ -82,7 +82,7 @@ def test_the_search_has_a_limit_and_leaves_monotone_curves_alone():
     wider = encoding.with_pairs([("s(age)", "job")])
     assert wider.column_names[: encoding.width] == encoding.column_names
     assert [term.is_searched for term in wider.terms] == [False, False, False, True]
-    assert wider.without_searched_pairs() == encoding
+    assert wider.without_searched_terms() == encoding
     assert encoding_of(FEW, "s(.)").most_pairs == 0
 
 

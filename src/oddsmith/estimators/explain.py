@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators import notes
-from oddsmith.estimators.additive.notes import SeparatedPlainTermsNote
+from oddsmith.estimators.additive.notes import RepeatedValuesNote, SeparatedPlainTermsNote
 from oddsmith.estimators.bins.notes import bins_notes
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Fit
@@ -30,7 +30,7 @@ def method_notes(fit: Fit, labels: Sequence[Label]) -> list[Note]:
     if fit.mixed is not None:
         return fit.mixed.notes()
     if fit.smoothing is not None:
-        return [SeparatedPlainTermsNote(columns=fit.separation.terms)] if fit.separation else []
+        return _additive_notes(fit)
     label_names = [value_name(label) for label in labels]
     if fit.separation is None:
         if fit.abilities.maximises_likelihood:
@@ -39,6 +39,15 @@ def method_notes(fit: Fit, labels: Sequence[Label]) -> list[Note]:
     if fit.limit is None:
         return [_fallback_note(fit, fit.separation, label_names)]
     return [_limit_note(fit, fit.separation, label_names)]
+
+
+def _additive_notes(fit: Fit) -> list[Note]:
+    found: list[Note] = [SeparatedPlainTermsNote(columns=fit.separation.terms)] if fit.separation else []
+    terms = [term for term in fit.problem.engine.design.encoding.terms if term.has_repeats]
+    if terms:
+        columns = dict.fromkeys(name for term in terms for name in term.variables[0].source_columns)
+        found.append(RepeatedValuesNote(columns=tuple(columns)))
+    return found
 
 
 def rank_notes(fit: Fit) -> list[Note]:

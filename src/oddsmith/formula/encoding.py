@@ -17,6 +17,7 @@ from oddsmith.formula.expressions import Column, Expression, distinct_columns
 from oddsmith.formula.groupings import NEW, Grouping
 from oddsmith.formula.new_rows.formats import StoredColumn
 from oddsmith.formula.smooth.pairs import PAIR_KNOTS, PAIR_LEVELS, Pair, Side, can_pair, main_axis
+from oddsmith.formula.smooth.repeats import Repeats
 from oddsmith.formula.term import BinnedTerm, SmoothTerm
 from oddsmith.formula.term import Slot as Slot
 from oddsmith.formula.term import Term as Term
@@ -116,6 +117,7 @@ class Encoding(Struct, frozen=True, dict=True):
         strata: The columns that name a conditional model's matched sets.
         pairs: Their terms come after those of `term_names`.
         most_pairs: How many pairs the fit may search for.
+        repeats: The numbers whose repeated values the fit gave effects. Their terms come last.
         points: The scale of a scorecard, whose terms' columns hold whole points.
     """
 
@@ -129,6 +131,7 @@ class Encoding(Struct, frozen=True, dict=True):
     pairs: tuple[Pair, ...] = ()
     most_pairs: int = 0
     points: PointScale | None = None
+    repeats: tuple[Repeats, ...] = ()
 
     # Variables.
 
@@ -259,6 +262,11 @@ class Encoding(Struct, frozen=True, dict=True):
         for pair in self.pairs:
             terms.append(SmoothTerm.of(pair.axes(self._by_name), start, pair.searched))
             start += terms[-1].width
+        for repeats in self.repeats:
+            terms.append(
+                SmoothTerm.of((repeats.axis(self._by_name[repeats.variable]),), start, searched=True)
+            )
+            start += terms[-1].width
         return tuple(terms)
 
     @property
@@ -278,16 +286,16 @@ class Encoding(Struct, frozen=True, dict=True):
         levels: int = PAIR_LEVELS,
         searched: bool = True,
     ) -> "Encoding":
-        """With further terms at the end, for the pairs of variables that have these names.
+        """With further terms, for the pairs of variables that have these names.
 
         A side has at most so many `knots` or `levels`. Rows have the same `Values` as before.
         """
         sides = [[Side.of(self._by_name[name], knots, levels) for name in pair] for pair in names]
         return replace(self, pairs=(*self.pairs, *(Pair(first, second, searched) for first, second in sides)))
 
-    def without_searched_pairs(self) -> "Encoding":
-        """As it was before the search. Its columns are the first of this one's."""
-        return replace(self, pairs=tuple(pair for pair in self.pairs if not pair.searched))
+    def without_searched_terms(self) -> "Encoding":
+        """As it was before the fit's searches. Its columns are the first of this one's."""
+        return replace(self, pairs=tuple(pair for pair in self.pairs if not pair.searched), repeats=())
 
     def _has_margin(self, index: int, factor: str) -> bool:
         """R's rule: a factor loses its reference level if an earlier term covers the rest of this one."""

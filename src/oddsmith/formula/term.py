@@ -12,7 +12,7 @@ from msgspec import Struct
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.records import cached_property
 from oddsmith.formula.bins.variables import BinnedVariable
-from oddsmith.formula.smooth.axes import Axis, corners
+from oddsmith.formula.smooth.axes import Axis, ValueAxis, corners
 from oddsmith.formula.smooth.pairs import subject_of
 from oddsmith.formula.smooth.penalties import monotone_constraints, term_penalties
 from oddsmith.formula.terms.factor import Factor
@@ -117,7 +117,12 @@ class Term(Struct, frozen=True, dict=True):
 
     @property
     def is_searched(self) -> bool:
-        """Whether it is a pair that was chosen by looking at the labels."""
+        """Whether it was chosen by looking at the labels."""
+        return False
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether it is a random effect of a number's repeated values."""
         return False
 
     @property
@@ -243,7 +248,9 @@ class SmoothTerm(Term, frozen=True):
 
     @property
     def name(self) -> str:
-        """Such as `s(age)`, `s(city)` or `s(age, city)`."""
+        """Such as `s(age)`, `s(city)` or `s(age, city)`. A number's repeated values are `s(C(age))`."""
+        if self.has_repeats:
+            return f"s(C({subject_of(self.variables[0])}))"
         if len(self.variables) == 1 and self.numbers:
             return self.numbers[0].name
         return f"s({', '.join(map(subject_of, self.variables))})"
@@ -275,8 +282,13 @@ class SmoothTerm(Term, frozen=True):
 
     @property
     def is_searched(self) -> bool:
-        """Whether `pairs()` found it."""
+        """Whether the fit found it, and the formula didn't name it."""
         return self.searched
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether its columns are the repeated values of a number."""
+        return isinstance(self.axes[0], ValueAxis)
 
     def column_names(self) -> list[str]:
         """Such as `s(age)[3]`, `s(city)[Leeds]` or `s(age, city)[3, Leeds]`."""

@@ -60,6 +60,9 @@ def check_encoding(encoding: Encoding) -> None:
         require(variable.is_sound(), f"variable {variable.name[:60]}")
     require(all(pair.is_sound(variables) for pair in encoding.pairs), "pairs")
     require(encoding.most_pairs >= sum(pair.searched for pair in encoding.pairs), "pairs")
+    repeated = [each.variable for each in encoding.repeats]
+    require(len(set(repeated)) == len(repeated), "repeated values")
+    require(all(each.is_sound(variables.get(each.variable)) for each in encoding.repeats), "repeated values")
     for number in encoding.inner_columns:
         require(number.column is not None and number.is_sound(), "columns")
     require(encoding.offset is None or is_sound_expression(encoding.offset), "offset")

@@ -68,6 +68,7 @@ def file_of(model: FittedModel) -> ModelFile:
             points=encoding.points,
             pairs=encoding.pairs,
             most_pairs=encoding.most_pairs,
+            repeats=encoding.repeats,
         ),
         summary=StoredSummary.of(model.saved_results()),
         covariance=_lower_triangle(equations),
@@ -132,6 +133,7 @@ def _equations(file: ModelFile) -> Equations:
         points=stored.points,
         pairs=stored.pairs,
         most_pairs=stored.most_pairs,
+        repeats=stored.repeats,
     )
     check_encoding(encoding)
     labels = file.family.labels

@@ -28,6 +28,7 @@ from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.encoding import RandomTerm
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.smooth.pairs import Pair
+from oddsmith.formula.smooth.repeats import Repeats
 from oddsmith.formula.terms.kinds import SavedVariable
 from oddsmith.formula.terms.number import Number
 from oddsmith.inference.estimability import Dependency
@@ -95,6 +96,7 @@ class StoredEncoding(_Part):
     points: PointScale | None = None
     pairs: tuple[Pair, ...] = ()
     most_pairs: int = 0
+    repeats: tuple[Repeats, ...] = ()
 
 
 class StoredEffects(_Part):

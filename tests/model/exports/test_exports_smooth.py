@@ -3,6 +3,7 @@
 from datetime import datetime
 from functools import cache
 
+import numpy as np
 import polars as pl
 import pytest
 from support import engines
@@ -59,3 +60,22 @@ def test_a_loaded_model_has_the_same_scores_and_exports(kind, tmp_path):
     loaded = od.load(tmp_path / "model.json")
     assert loaded.predict(new_rows()).equals(model.predict(new_rows()))
     assert loaded.export("python") == model.export("python")
+
+
+@pytest.mark.parametrize(
+    ("argument", "gaps", "options"),
+    [("fee", 9, {}), ("log(fee + 9)", 0, {}), ("fee", 9, {"missing": "drop"})],
+)
+def test_repeated_values(run, argument, gaps, options):
+    random = np.random.default_rng(0)
+    fees = np.append(random.uniform(-5, 5, 119).round(3), 0.0)
+    places = random.integers(120, size=1500)
+    x = random.normal(size=1500)
+    events = 1.5 * random.normal(size=120)[places] + x + random.logistic(size=1500) > 0
+    rows = pl.DataFrame({"fee": pl.Series(fees[places]).scatter(np.arange(gaps), None), "x": x, "y": events})
+    model = od.fit(rows, f"y ~ s({argument}) + s(x)", **options)
+    assert model.effects()["term"][-1] == f"s(C({argument}))"
+    new = pl.DataFrame(
+        {"fee": [*fees, *fees + 1e-4, *fees.astype(np.float32).tolist(), -8.0, 99.0, None], "x": 0.5}
+    )
+    engines.assert_same(run(model, new), model.predict(new))

@@ -54,6 +54,8 @@ def models():
     only_no = pl.when(north).then(pl.lit("no")).otherwise("y")
     # An interaction that a search for pairs will find, and that a plain model's summary will point to.
     crossed = rows.with_columns(y=(pl.col("y") == "yes") ^ pl.col("smoker"))
+    # An outcome that goes with each age, in no order.
+    by_age = rows.with_columns(y=(pl.col("y") == "yes") ^ (pl.col("age").fill_null(1) * 37 % 11 < 4))
     return {
         "complete": od.fit(rows, EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)).decide(
             "alarms <= 100"
@@ -96,6 +98,7 @@ def models():
         "monotone_bins": od.fit(
             rows, 'y ~ bins(dose, monotone="up") + bins(age, most=4, least=0.1) + bins(size)'
         ),
+        "repeats": od.fit(by_age, "y ~ s(age) + s(dose)"),
         "auxiliary": od.fit(rows, "y ~ age + dose", missing=od.Impute(5, auxiliary=["size"])),
     }
 

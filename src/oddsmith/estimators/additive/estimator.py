@@ -1,33 +1,37 @@
 """The estimator of an additive model: curves, shrunk factors and pairs, each as smooth as the data say.
 
 1. Fit the terms that the formula names, and estimate their penalties' strengths by REML (solve/additive/).
-2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again without
+2. If rows that share a value of a number agree in their residuals, give its repeated values effects.
+3. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again without
    any that their penalties shrink to nothing. Give more knots to a curve that clearly lacks them.
-3. If the table shows neither a pair nor a bend, make the curves lines (lines.py).
-4. Work out the covariance and each term's degrees of freedom.
+4. Let terms share a strength where the rows can't tell them apart, and fit once more (sharing.py).
+5. Work out the covariance and each term's degrees of freedom.
 """
 
 from dataclasses import dataclass, field
 
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.additive import stages
-from oddsmith.estimators.additive.lines import with_lines_if_straight
 from oddsmith.estimators.additive.pairs import with_best_pairs, without_idle_pairs
+from oddsmith.estimators.additive.sharing import with_shared_strengths
 from oddsmith.estimators.additive.summing_up import sum_up
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
 from oddsmith.solve.additive.detail import refined_curves
+from oddsmith.solve.additive.repeats import confirmed_repeats, repeats_to_add
+from oddsmith.solve.additive.sampled_residuals import SampledResiduals
 from oddsmith.solve.additive.search import Smoothed, Smoother
 from oddsmith.solve.separation.detect import Separation
 
 # The algebra's cost is the cube of the number of parameters.
-_MOST_WITH_FINER_CURVES = 6000
+_MOST_WITH_DETAIL = 6000
 
 
 @dataclass(frozen=True)
@@ -68,38 +72,56 @@ class Additive(Estimator):
         return Abilities(maximises_likelihood=False, refusals=refusals)
 
     def estimate(self, engine: Engine, family: Family) -> Fit:
-        """The four steps. Pairs that an earlier search found in other rows are left out first."""
-        encoding = engine.design.encoding.without_searched_pairs()
-        if len(encoding.pairs) < len(engine.design.encoding.pairs):
+        """The five steps. Terms that an earlier search found in other rows are left out first."""
+        encoding = engine.design.encoding.without_searched_terms()
+        if encoding != engine.design.encoding:
             engine = engine.restricted(encoding)
         _check(encoding, family)
-        smoother = stages.set_up(engine, family, self.design_effects)
-        draft = stages.fit(smoother, is_draft=True)
+        draft = stages.fit(stages.set_up(engine, family, self.design_effects), is_draft=True)
+        draft, residuals = self._with_repeats(draft)
+        draft, encoding = self._with_detail(draft, residuals)
+        if encoding.repeats:
+            encoding = replace(encoding, repeats=confirmed_repeats(draft))
+        found = stages.fit(with_shared_strengths(self._recast(draft, encoding), draft), draft)
+        return self._fit_of(*stages.hold_finite(found))
 
-        wider = encoding
-        if encoding.most_pairs:
+    def _with_repeats(self, draft: Smoothed) -> tuple[Smoothed, SampledResiduals | None]:
+        """The draft, with any repeated values that need effects, and its residuals.
+
+        Left in the residuals, those effects would pass for many pairs and rough curves. Where the user has
+        named the clusters, the model is for new ones, whose values would be new too.
+        """
+        problem = draft.smoother.problem
+        residuals = SampledResiduals.of(problem.engine, problem.family, draft.parameters)
+        if residuals is None or self.design_effects:
+            return draft, residuals
+        wider = replace(draft.encoding, repeats=tuple(repeats_to_add(problem.engine, residuals)))
+        if not wider.repeats or problem.family.with_width(wider.width).size > _MOST_WITH_DETAIL:
+            return draft, residuals
+        draft = stages.fit(self._recast(draft, wider), draft, is_draft=True)
+        problem = draft.smoother.problem
+        return draft, SampledResiduals.of(problem.engine, problem.family, draft.parameters)
+
+    def _with_detail(self, draft: Smoothed, residuals: SampledResiduals | None) -> tuple[Smoothed, Encoding]:
+        """The encoding with the pairs and the knots that the rows call for, and the draft nearest to it."""
+        problem = draft.smoother.problem
+        wider = draft.encoding
+        if wider.most_pairs:
             announce("Looking for pairs")
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
-        for number in refined_curves(engine, smoother.problem.family, draft.parameters, self.design_effects):
+        for number in refined_curves(problem.engine, residuals, self.design_effects) if residuals else ():
             finer = wider.with_variables([number])
-            if family.with_width(finer.width).size <= _MOST_WITH_FINER_CURVES:
+            if problem.family.with_width(finer.width).size <= _MOST_WITH_DETAIL:
                 wider = finer
-        if wider.pairs != encoding.pairs:
-            widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
-            wider = without_idle_pairs(widest, self.design_effects)
-        else:
-            widest = draft
-        if wider == encoding:
-            found = stages.fit(with_lines_if_straight(draft), draft)
-        else:
-            found = stages.fit(self._recast(widest, wider), widest)
-        found, separation = stages.hold_finite(found)
-        return self._fit_of(found, separation)
+        if wider.pairs == draft.encoding.pairs:
+            return draft, wider
+        draft = stages.fit(self._recast(draft, wider), draft, is_draft=True)
+        return draft, without_idle_pairs(draft, self.design_effects)
 
     def _recast(self, draft: Smoothed, encoding: Encoding) -> Smoother:
         """The same rows, with other pairs or knots."""
         problem = draft.smoother.problem
-        if encoding == problem.engine.design.encoding:
+        if encoding == draft.encoding:
             return draft.smoother
         engine = problem.engine.restricted(encoding)
         return stages.set_up(engine, problem.family, self.design_effects, draft.smoother.coordinates)

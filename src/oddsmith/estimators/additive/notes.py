@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from oddsmith.base.words import listed
+from oddsmith.base.words import listed, option
 from oddsmith.notes.note import Note
 
 
@@ -18,4 +18,20 @@ class SeparatedPlainTermsNote(Note, frozen=True, kw_only=True, tag="separated_pl
             f"Some rows' labels follow exactly from {listed(self.columns)}, so the likelihood alone gives no "
             "finite estimate. A weak prior holds those estimates: their direction is sure, but not their "
             "size. Inside s(), a term is shrunk by as much as the data call for."
+        )
+
+
+class RepeatedValuesNote(Note, frozen=True, kw_only=True, tag="repeated_values"):
+    """The repeated values of the numbers in `columns` were given effects of their own."""
+
+    kind: ClassVar[str] = "repeated_values"
+
+    @property
+    def message(self) -> str:
+        """What was done, and what it may say of the rows."""
+        return (
+            f"Rows that share a value of {listed(self.columns, joiner='or')} are more alike than a curve "
+            "explains, so each repeated value has a shrunk effect of its own. Any other value scores by the "
+            "curve alone. If such rows are one person, household or site, the model does better on those it "
+            f"has seen than it will on new ones. To judge it on new ones, give {option('cluster', 'COLUMN')}."
         )

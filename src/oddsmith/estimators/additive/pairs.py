@@ -37,7 +37,7 @@ _LEAST_STATISTIC = 2.0
 def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     """The draft's encoding, with the pairs that its residuals call for."""
     problem = draft.smoother.problem
-    encoding = problem.engine.design.encoding
+    encoding = draft.encoding
     names = [variable.name for variable in encoding.pair_candidates]
     fitted = (problem.engine, problem.family, draft.parameters)
     ranked = rank_pairs(*fitted, among=names, weights_are_counts=not is_weighted)
@@ -67,12 +67,11 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
 
 def without_idle_pairs(draft: Smoothed, design_effects: DesignEffects) -> Encoding:
     """The draft's encoding, without the pairs that were found but add next to nothing to the others."""
-    encoding = draft.smoother.problem.engine.design.encoding
+    encoding = draft.encoding
     least = _LEAST_SHARE * 2 * draft.quadratic.loss
     kept = []
-    for pair, own in zip(
-        encoding.pairs, draft.smoother.coordinates.terms[-len(encoding.pairs) :], strict=True
-    ):
+    tables = [own for own in draft.smoother.coordinates.terms if len(own.term.axes) == 2]
+    for pair, own in zip(encoding.pairs, tables, strict=True):
         statistic = draft.posterior.wald_statistic(draft.quadratic.point, own.places)
         statistic /= design_effect(own.term, design_effects)
         if not pair.searched or statistic > max(least * own.term.width, _LEAST_STATISTIC):

@@ -89,7 +89,8 @@ def design_effect(term: Term, design_effects: DesignEffects) -> float:
 
 def inflation(term: Term, design_effects: DesignEffects) -> float:
     """How many times noisier a term is than the likelihood makes out."""
-    return design_effect(term, design_effects) * (_SEARCHED_INFLATION if term.is_searched else 1.0)
+    is_found_pair = term.is_searched and not term.has_repeats
+    return design_effect(term, design_effects) * (_SEARCHED_INFLATION if is_found_pair else 1.0)
 
 
 def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool = False) -> Smoothed:
@@ -148,7 +149,7 @@ def _start_from(smoother: Smoother, earlier: Smoothed) -> Start:
         if own.term.axes in axes:
             known = earlier.log_strengths[before.owners == axes.index(own.term.axes)]
             log_strengths[smoother.coordinates.owners == place] = known
-        elif len(own.term.axes) > 1:
+        elif own.term.is_searched:
             log_strengths[smoother.coordinates.owners == place] = np.nan
 
     places = _earlier_places(smoother.problem, earlier.smoother.problem)

@@ -6,7 +6,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.estimators.additive.record import SmoothedTerm, Smoothing
 from oddsmith.estimators.additive.stages import DesignEffects, design_effect
 from oddsmith.solve.additive.doubt import whitened_doubt
-from oddsmith.solve.additive.posterior import whiten_with
+from oddsmith.solve.additive.evidence import exact_whitener
 from oddsmith.solve.additive.search import Smoothed
 from oddsmith.solve.curvature import FactoredHessian
 from oddsmith.solve.objective import Objective
@@ -16,7 +16,7 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
     """The objective at the final strengths, its Hessian H + S, and the record of the smoothing."""
     smoother = found.smoother
     coordinates = smoother.coordinates
-    whitener = _whitener(found)
+    whitener = exact_whitener(found)
     information = FactoredHessian(coordinates.to_parameters(whitener.T).T, exact=True)
     by_term = [
         np.exp(found.log_strengths[coordinates.owners == place]) for place in np.unique(coordinates.owners)
@@ -50,15 +50,6 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
     doubt = whitened_doubt(found, whitener, [term.design_effect for term in terms])
     smoothing = Smoothing(terms, edf, found.quadratic.loss_hessian, information.whitener.T @ doubt)
     return Objective(smoother.problem, prior=prior), information, smoothing
-
-
-def _whitener(found: Smoothed) -> Floats:
-    """That of H + S. It is factored where the penalties are diagonal, so that a huge one costs no digits."""
-    is_fixed = ~found.smoother.problem.free
-    hessian = found.quadratic.hessian.copy()
-    hessian[is_fixed] = 0
-    hessian[:, is_fixed] = 0
-    return whiten_with(hessian, found.posterior.penalty)
 
 
 def _taken_by_constraints(found: Smoothed, information: FactoredHessian) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from oddsmith.base.arrays import slices
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.graph import INPUTS, Constants, Grid, Node, Pieces, Ranking, ScoringGraph
 from oddsmith.export.printer import Code, Statement, Writer, bracketed, comment, indented, joined, remark
@@ -16,6 +17,7 @@ from oddsmith.export.sql.reading import branching
 
 SOURCE = "source"
 _LONGEST_LINE = 80
+_MOST_STEPS_IN_TURN = 100
 
 
 def quoted(text: str, mark: str = '"') -> str:
@@ -286,8 +288,14 @@ class SqlPrinter(SqlDateReader):
         edges = list(map(self.constant, pieces.knots))
         tests = [*(f"{below} {edge}" for edge in edges), f"{above} {edges[-1]}" if edges else "IS NOT NULL"]
         results = map(self.constant, pieces.values)
-        lines = [f"WHEN {value.text} {test} THEN {each}" for test, each in zip(tests, results, strict=True)]
-        return joined(branching(lines), [value])
+        conditions = [f"WHEN {value.text} {test} THEN" for test in tests]
+        lines = [f"{condition} {each}" for condition, each in zip(conditions, results, strict=True)]
+        if len(lines) <= _MOST_STEPS_IN_TURN:
+            return joined(branching(lines), [value])
+        # A database tries the conditions in turn, so runs of them are nested under their last.
+        runs = slices(len(edges), math.isqrt(len(edges)))
+        nested = [f"{conditions[:-1][run][-1]} {branching(lines[:-1][run])}" for run in runs]
+        return joined(branching([*nested, lines[-1]]), [value])
 
     def _write_interpolation(self, node: Node, value: Code) -> Code:
         pieces: Pieces = node.data

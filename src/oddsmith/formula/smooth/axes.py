@@ -1,7 +1,8 @@
 """The axes of a penalised term's table of coefficients.
 
 A curve has one axis, with a column for each knot, and a row lies between two of them. A shrunk factor has one
-with a column for each level. A pair has one for each of its variables, and the first varies fastest.
+with a column for each level, and a number's repeated values have one with a column for each value. A pair has
+one for each of its variables, and the first varies fastest.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,10 @@ from oddsmith.base.records import cached_property
 from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
+
+_SINGLE_PRECISION = 1e-7
+_NEARLY_ZERO = 1e-30
+_WIDEST = 1e300
 
 
 class Places(NamedTuple):
@@ -84,7 +89,43 @@ class LevelAxis(Struct, frozen=True, dict=True):
         return Places(self.level_columns.take(np.maximum(values, -1), mode="wrap"), None)
 
 
-Axis = KnotAxis | LevelAxis
+class ValueAxis(Struct, frozen=True, dict=True):
+    """A column for each of some ascending `values` of a number. Any other value has none."""
+
+    variable: Number
+    values: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.values)
+
+    @property
+    def labels(self) -> list[str]:
+        """The values."""
+        return [f"{value:.15g}" for value in self.values]
+
+    @cached_property
+    def edges(self) -> Floats:
+        """The start and the end of a span about each value, which allows for saving in single precision."""
+        values = np.array(self.values)
+        gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+        nearest = np.minimum(gaps[:-1], gaps[1:]).clip(max=1 if self.variable.whole else _WIDEST)
+        reach = np.minimum(_SINGLE_PRECISION * np.abs(values) + _NEARLY_ZERO, nearest / 4)
+        reach = np.maximum(reach, 2 * np.spacing(np.abs(values)))
+        return np.column_stack([values - reach, values + reach]).ravel()
+
+    def locate(self, values: Floats) -> Places:
+        """The column of each row's value. Values may be complex."""
+        number = self.variable
+        values = values.real
+        if number.filled and not number.flagged:
+            values = np.where(np.isnan(values), number.mean, values)
+        passed = self.edges.searchsorted(values, side="right")
+        return Places(np.where(passed % 2, passed // 2, -1), None)
+
+
+Axis = KnotAxis | LevelAxis | ValueAxis
 
 
 def corners(axes: Sequence[Axis], places: Sequence[Places]) -> tuple[Integers, list[tuple[int, Any]]]:

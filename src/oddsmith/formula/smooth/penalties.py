@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.formula.smooth.axes import Axis, KnotAxis, LevelAxis
+from oddsmith.formula.smooth.axes import Axis, KnotAxis
 from oddsmith.formula.smooth.curve import Smooth
 
 # A cycle's last knot is its first. A step between those two costs as much as one this many times its size.
@@ -23,19 +23,20 @@ _MISSING_VARIANCE = 6.0
 _PAIR_ROUGHNESS = 1.2
 _PAIR_SIZE = 0.6
 _HELD = 1e3
+_MOST_UNEVEN = 3.0
 
 
 def term_penalties(axes: Sequence[Axis]) -> tuple[Floats, ...]:
-    """For a curve: one on its steps, and one on its bends. For levels: ridge. For a pair: their product."""
+    """For a curve: one on its steps, and one on its bends. For a pair: a product. Otherwise ridge."""
     if len(axes) == 2:
         first, second = axes
         return (np.kron(_along(second), _along(first)),)
     (axis,) = axes
-    if isinstance(axis, LevelAxis):
+    if not isinstance(axis, KnotAxis):
         return (np.eye(axis.width) / _LEVEL_VARIANCE,)
     held = _squares(_widened(_mean(axis.curve), axis)) * _HELD
     if axis.curve.is_fine:
-        # Its values may be mere codes. With ridge alone, they are shrunk as a factor's levels are.
+        # With ridge alone, its heights are shrunk as a factor's levels are.
         return np.eye(axis.width) / _LEVEL_VARIANCE + held, _roughness(axis)
     steps = _roughness(axis) + held
     bends = _widened(_bends(axis.curve), axis)
@@ -54,7 +55,7 @@ def monotone_constraints(axes: Sequence[Axis]) -> Floats | None:
 
 
 def _along(axis: Axis) -> Floats:
-    if isinstance(axis, LevelAxis):
+    if not isinstance(axis, KnotAxis):
         return np.eye(axis.width)
     return _roughness(axis) * _PAIR_ROUGHNESS + np.eye(axis.width) / axis.width * _PAIR_SIZE
 
@@ -79,13 +80,22 @@ def _widened(rows: Floats, axis: KnotAxis) -> Floats:
 
 
 def _steps(axis: KnotAxis) -> Floats:
-    """The differences between neighbouring knots."""
+    """The differences between neighbouring knots, each over the size that is expected of it."""
     curve = axis.curve
     knots = np.eye(curve.width)
-    rows = [np.diff(knots, axis=0)]
+    rows = [np.diff(knots, axis=0) / np.sqrt(_step_variances(curve))[:, None]]
     if curve.period is not None:
         rows.append((knots[-1] - knots[0]) * (1 if curve.whole else _JOIN))
     return _widened(np.vstack(rows), axis)
+
+
+def _step_variances(curve: Smooth) -> Floats:
+    """With a mean of 1. Pieces hold equally many rows, but a curve can change more over a long one."""
+    if curve.width < 3:
+        return np.ones(curve.width - 1)
+    roots = np.sqrt(np.diff(curve.knots))
+    variances = (roots / np.median(roots)).clip(1 / _MOST_UNEVEN, _MOST_UNEVEN)
+    return np.asarray(variances / variances.mean())
 
 
 def _bends(curve: Smooth) -> Floats:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.encoding import Encoding, Term
-from oddsmith.formula.smooth.axes import Axis, KnotAxis
+from oddsmith.formula.smooth.axes import Axis, KnotAxis, LevelAxis
 from oddsmith.inference.effects.average_row import AverageRow
 
 
@@ -30,7 +30,8 @@ class Reading(Struct, frozen=True):
 
 def readings(encoding: Encoding, average: AverageRow) -> dict[str, Reading]:
     """By the term's name, for each term that gives or takes anything."""
-    own_terms = {term.variables[0].name: term for term in encoding.terms if len(term.axes) == 1}
+    alone = (term for term in encoding.terms if len(term.axes) == 1 and not term.has_repeats)
+    own_terms = {term.variables[0].name: term for term in alone}
     found: dict[str, Reading] = {}
     for pair, means in zip(encoding.terms, average.terms, strict=True):
         if len(pair.axes) != 2:
@@ -64,5 +65,6 @@ def _onto(fine: Axis, coarse: Axis) -> Floats:
         if fine.variable.flagged:
             matrix[-1, -1] = 1
         return matrix
-    assert not isinstance(coarse, KnotAxis)
+    assert isinstance(fine, LevelAxis)
+    assert isinstance(coarse, LevelAxis)
     return np.asarray(np.equal.outer(fine.chosen, coarse.chosen), dtype=float)

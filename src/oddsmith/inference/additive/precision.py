@@ -22,7 +22,7 @@ def with_short_covariance(equations: Equations) -> Equations:
     )  # NaN equals nothing, so that none of a table's entries is exact.
     for number, term in enumerate(equations.encoding.terms, 1):
         if term.axes:
-            is_curve = len(term.axes) == 1 and term.numbers
+            is_curve = len(term.axes) == 1 and term.numbers and not term.has_repeats
             owners[equations.family.slope_layout[:, term.columns]] = number if is_curve else np.nan
     _, powers = np.frexp(covariance.standard_errors)
     units = np.outer(np.ldexp(1.0, powers - _BITS), np.ldexp(1.0, powers))

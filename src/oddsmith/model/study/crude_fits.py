@@ -96,7 +96,9 @@ def alone(encoding: Encoding, column: Input) -> Encoding:
     """The encoding with an intercept, and with a main effect of each variable that reads this column."""
     variables = tuple(variable for variable in encoding.variables if column.name in variable.input_columns)
     terms = tuple((variable.name,) for variable in variables)
-    return replace(encoding, variables=variables, term_names=terms, intercept=True, pairs=(), most_pairs=0)
+    return replace(
+        encoding, variables=variables, term_names=terms, intercept=True, pairs=(), most_pairs=0, repeats=()
+    )
 
 
 def _engines(rows: Prepared, encodings: Sequence[Encoding]) -> Iterator[Engine]:

@@ -8,9 +8,9 @@ summed over on a grid, with the restricted likelihood times a half-Cauchy prior 
 """
 
 import numpy as np
-from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.solve.additive.evidence import Evidence
 from oddsmith.solve.additive.search import Smoothed, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST
 
@@ -35,10 +35,9 @@ def whitened_doubt(found: Smoothed, whitener: Floats, design_effects: list[float
         # The term's coordinates are `unwhitener` times variables that have unit variance.
         unwhitener = np.linalg.cholesky(columns.T @ columns)
         own_whitener = np.linalg.inv(unwhitener)
-        precision = own_whitener.T @ own_whitener
         estimate = minimum[own.places] / np.sqrt(design_effect)
-        evidence = _Evidence(precision - np.diag(penalty), precision @ estimate)
-        errors = evidence.mean_squared_error(estimate, own.diagonals)
+        evidence = Evidence.of(own_whitener.T @ own_whitener, penalty, estimate)
+        errors = _mean_squared_error(evidence, estimate, own.diagonals)
         ratios, directions = np.linalg.eigh(own_whitener @ errors @ own_whitener.T)
         grows = ratios > 1 + _LEAST_GROWTH
         growth = directions[:, grows] * np.sqrt(design_effect * (ratios[grows] - 1))
@@ -46,29 +45,23 @@ def whitened_doubt(found: Smoothed, whitener: Floats, design_effects: list[float
     return np.hstack(roots)
 
 
-class _Evidence(Struct, frozen=True):
-    """What the rows say of one term, given the others: its `information`, and its `score` at zero."""
+def _mean_squared_error(evidence: Evidence, estimate: Floats, diagonals: Floats) -> Floats:
+    """Of an estimate, over the grid. At each ratio, one decomposition serves for all the strengths."""
+    shapes, priors = _grid(diagonals)
+    scales = 1 / np.sqrt(shapes)[:, :, None]
+    sizes, bases = np.linalg.eigh(scales * evidence.information * scales.mT)
+    bases *= scales
+    scores = (evidence.score @ bases)[:, None]
+    # These are (ratios, strengths, directions).
+    strengths = np.exp(_LOG_STRENGTHS)[:, None]
+    variances = 1 / (sizes.clip(min=0)[:, None] + strengths)
+    log_likelihoods = (scores**2 * variances + np.log(strengths * variances)).sum(axis=2) / 2
+    weights = (priors * np.exp(log_likelihoods - log_likelihoods.max()))[:, :, None]
+    weights /= weights.sum()
 
-    information: Floats
-    score: Floats
-
-    def mean_squared_error(self, estimate: Floats, diagonals: Floats) -> Floats:
-        """Of an estimate, over the grid. At each ratio, one decomposition serves for all the strengths."""
-        shapes, priors = _grid(diagonals)
-        scales = 1 / np.sqrt(shapes)[:, :, None]
-        sizes, bases = np.linalg.eigh(scales * self.information * scales.mT)
-        bases *= scales
-        scores = (self.score @ bases)[:, None]
-        # These are (ratios, strengths, directions).
-        strengths = np.exp(_LOG_STRENGTHS)[:, None]
-        variances = 1 / (sizes.clip(min=0)[:, None] + strengths)
-        log_likelihoods = (scores**2 * variances + np.log(strengths * variances)).sum(axis=2) / 2
-        weights = (priors * np.exp(log_likelihoods - log_likelihoods.max()))[:, :, None]
-        weights /= weights.sum()
-
-        misses = (scores * variances) @ bases.mT - estimate
-        spreads = bases * (weights * variances).sum(axis=1, keepdims=True)
-        return np.asarray((spreads @ bases.mT + (weights * misses).mT @ misses).sum(axis=0))
+    misses = (scores * variances) @ bases.mT - estimate
+    spreads = bases * (weights * variances).sum(axis=1, keepdims=True)
+    return np.asarray((spreads @ bases.mT + (weights * misses).mT @ misses).sum(axis=0))
 
 
 def _grid(diagonals: Floats) -> tuple[Floats, Floats]:

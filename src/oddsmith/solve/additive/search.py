@@ -15,6 +15,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.records import cached_property, replace
 from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Encoding
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.monotone import Constraints
@@ -114,6 +115,11 @@ class Smoothed(Struct, frozen=True, dict=True):
     log_strengths: Floats
     binding: Floats
     posterior: Posterior
+
+    @property
+    def encoding(self) -> Encoding:
+        """The terms that were fitted."""
+        return self.smoother.problem.engine.design.encoding
 
     @cached_property
     def parameters(self) -> Floats:

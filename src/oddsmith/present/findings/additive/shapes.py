@@ -67,7 +67,7 @@ def brief_shapes_section(model: FittedModel, longest_name: int) -> Section:
     )
     searched = ""
     if any(shape.term.is_searched for shape in shapes):
-        searched = "A pair that was searched for has no p-value."
+        searched = "A term that was searched for has no p-value."
     weaker = len(effects) - len(leading)
     way = spelt("call shapes() or chart.shapes()", "add --show shapes or --report FILE.html")
     contents = [
@@ -84,7 +84,9 @@ def brief_shapes_section(model: FittedModel, longest_name: int) -> Section:
 def _line(model: FittedModel, shape: Shape, row: Mapping[str, Any], longest_name: int) -> list[str]:
     words = "pair"
     size = ""
-    if len(shape.axes) == 1:
+    if shape.term.has_repeats:
+        words = counted(shape.term.width, "repeated value")
+    elif len(shape.axes) == 1:
         words, change = _extremes(shape)
         size = ratio(math.exp(min(change, 700))) if model.link.is_logit else difference(change)
     chance = "" if row["p_value"] is None else p_value(row["p_value"])

@@ -31,7 +31,7 @@ def terms_text(study: Study) -> str:
             by_form.setdefault(form, []).append(study.variable_name(variable))
     for form, own in by_form.items():
         texts.append(f"We modelled {series(own)}{' each' if len(own) > 1 else ''} by {form}.")
-    texts += [_interactions(study), _searched_bins(study)]
+    texts += [_repeats(study), _interactions(study), _searched_bins(study)]
     if encoding.offset is not None:
         texts.append("The model had an offset, whose coefficient was fixed at 1.")
     return sentences(*texts)
@@ -65,6 +65,16 @@ def _bins(variable: BinnedVariable) -> str:
     if binning.monotone:
         return f"the weight of evidence of bins with {_DIRECTIONS[binning.monotone]} risk"
     return "the weight of evidence of its bins"
+
+
+def _repeats(study: Study) -> str:
+    names = [study.term_name(term) for term in study.model.equations.encoding.terms if term.has_repeats]
+    if not names:
+        return ""
+    return (
+        f"Score tests found that observations with equal values of {series(names)} were correlated, "
+        "so each repeated value also had a random effect."
+    )
 
 
 def _interactions(study: Study) -> str:

@@ -1,0 +1,131 @@
+"""Finds the numbers whose repeated values need effects of their own.
+
+If they do, the residuals of rows that share a value agree. The test adds up the products of those residuals,
+two rows at a time, which is the score test of a random effect (Commenges and others, 1994). Copies of a row
+agree whatever the truth, so they count as one row.
+"""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.engine.engine import Engine
+from oddsmith.formula.smooth.repeats import MOST_VALUES, Repeats, can_have_repeats, distinct_places
+from oddsmith.formula.terms.number import Number
+from oddsmith.solve.additive.evidence import log_bayes_factor
+from oddsmith.solve.additive.sampled_residuals import SampledResiduals, distribution_of
+from oddsmith.solve.additive.search import Smoothed, penalised_minimum
+
+# The test only has to screen, since the fit then judges the term.
+_LEAST_Z = 2.5
+_LEAST_LOG_BAYES_FACTOR = 2.0
+# Of the deviance. Less would hardly show in the AUC.
+_LEAST_SHARE = 0.004
+# And more for each column, since many make the fit slow and its file large.
+_SHARE_EACH = 8e-6
+_MOST_TERMS = 3
+_FEWEST_VALUES = 10
+# The model doesn't keep a value that only one row has.
+_LEAST_WEIGHT = 1.5
+
+
+class _Agreement(Struct, frozen=True):
+    """What a random effect of one number's values would explain.
+
+    Attributes:
+        gain: in the deviance of new rows that have those values.
+        rows: the places in the sample of those that have a value.
+        effects: (sets of slopes, those rows): its estimate for each.
+    """
+
+    gain: float
+    rows: Integers
+    effects: Floats
+
+
+def repeats_to_add(engine: Engine, sample: SampledResiduals) -> list[Repeats]:
+    """Forward selection, since several columns may stand for the same households or sites."""
+    room = MOST_VALUES // len(sample.scores)
+    numbers = [each for each in sample.numbers if can_have_repeats(each)]
+    scores = sample.scores.copy()
+    found: list[Repeats] = []
+    while room >= _FEWEST_VALUES and len(found) < _MOST_TERMS:
+        tested = {each.name: _agreement(each, sample, scores, room) for each in numbers}
+        clear = {name: each for name, each in tested.items() if each is not None}
+        if not clear:
+            break
+        # Exact copies tie, and then the formula's order is to choose between them, not rounding.
+        most = max(each.gain for each in clear.values()) * (1 - 1e-9)
+        name, best = next((name, each) for name, each in clear.items() if each.gain >= most)
+        found.append(Repeats(name, _commonest_values(engine, name, room)))
+        room -= len(found[-1].values)
+        scores[:, best.rows] -= sample.variances[:, best.rows] * best.effects
+        numbers = [each for each in numbers if each.name in clear and each.name != name]
+    return [each for each in found if each.values]
+
+
+def confirmed_repeats(draft: Smoothed) -> tuple[Repeats, ...]:
+    """Those of the draft that are still clear beside its other terms."""
+    coordinates = draft.smoother.coordinates
+    minimum = penalised_minimum(draft.quadratic, draft.posterior)
+    places = [place for place, own in enumerate(coordinates.terms) if own.term.has_repeats]
+    return tuple(
+        repeats
+        for repeats, place in zip(draft.encoding.repeats, places, strict=True)
+        if log_bayes_factor(draft, minimum, coordinates.owners == place) > _LEAST_LOG_BAYES_FACTOR
+    )
+
+
+def _agreement(number: Number, sample: SampledResiduals, scores: Floats, room: int) -> _Agreement | None:
+    """None unless it is clear and worth having. Only the commonest values count, if `room` is short."""
+    rows, starts = sample.runs[number.name]
+    lengths = np.diff(starts, append=len(rows))
+    # A curve has a knot at each of a few values already.
+    if len(starts) <= len(number.column_names()) or np.count_nonzero(lengths > 1) < _FEWEST_VALUES:
+        return None
+    codes = np.repeat(np.arange(len(starts)), lengths)
+
+    # Rows that have the same value and the same fit are taken for copies.
+    _, firsts, copies = np.unique(codes * len(sample.copies) + sample.copies[rows], True, True)
+    row_scores, row_variances = (_sums(copies, each[:, rows]) for each in (scores, sample.variances))
+    owners = codes[firsts]
+    counts = np.bincount(owners)
+    is_kept = np.zeros(len(counts), dtype=bool)
+    is_kept[np.argsort(-counts, kind="stable")[:room]] = True
+    # Each row stands for a new one, whose value is kept only if the other rows repeat it.
+    is_useful = is_kept & (counts > 2)
+
+    products = _pair_products(owners, row_scores)[:, is_useful].sum()
+    chance_variance = 2 * _pair_products(owners, row_scores**2)[:, is_useful].sum()
+    if not products > _LEAST_Z * math.sqrt(max(chance_variance, 1.0)):
+        return None
+    variance = products / _pair_products(owners, row_variances)[:, is_useful].sum().clip(min=1e-9)
+    signals = variance * _sums(owners, row_variances) * is_useful
+    from_others = signals * (counts - 1) / counts
+    gain = float((signals * from_others / (1 + from_others)).sum())
+    columns = np.count_nonzero(is_kept & (counts > 1))
+    if gain < (_LEAST_SHARE + _SHARE_EACH * columns) * sample.deviance:
+        return None
+    effects = variance * is_useful * _sums(owners, row_scores) / (1 + signals)
+    return _Agreement(gain, rows, effects[:, codes])
+
+
+def _sums(codes: Integers, amounts: Floats) -> Floats:
+    return np.array([np.bincount(codes, each) for each in amounts])
+
+
+def _pair_products(codes: Integers, amounts: Floats) -> Floats:
+    """For each code, the sum of the products of every two different amounts that have it, in either order."""
+    return _sums(codes, amounts) ** 2 - _sums(codes, amounts**2)
+
+
+def _commonest_values(engine: Engine, name: str, most: int) -> tuple[float, ...]:
+    distribution = distribution_of(engine, name, is_exact=True)
+    firsts = distinct_places(distribution.values)
+    weights = np.add.reduceat(distribution.weights, firsts)
+    # Rounded, so that the order of a sum can't decide a tie.
+    commonest = np.argsort(-(weights / weights.sum()).round(12), kind="stable")[:most]
+    kept = np.sort(commonest[weights[commonest] > _LEAST_WEIGHT])
+    return tuple(distribution.values[firsts[kept]].tolist())

@@ -1,0 +1,100 @@
+"""A fit's residuals in evenly spaced rows, in the order of each number, to show what its curves miss."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from operator import add
+
+import numpy as np
+from msgspec import Struct
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads
+from oddsmith.engine.engine import Engine, LoadedRows
+from oddsmith.family.family import Family
+from oddsmith.formula.smooth.curve import Smooth
+from oddsmith.formula.terms.interface import Distribution
+from oddsmith.formula.terms.number import Number
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.solve.additive.grid import spaced_rows
+from oddsmith.solve.additive.residuals import uncorrelated_residuals
+
+_ROWS = 20_000
+_FEWEST_THREADED_ROWS = 5000
+
+
+class SampledResiduals(Struct, frozen=True):
+    """The weighted `scores` and their `variances`, as (sets of slopes, rows).
+
+    Attributes:
+        numbers: those whose curves are free to take any shape.
+        runs: by a number's name: the rows that have a value, in its order, and where each value starts.
+        copies: a code that rows share if they have the same fit, as copies in a bootstrap sample do.
+    """
+
+    numbers: list[Number]
+    runs: dict[str, tuple[Integers, Integers]]
+    copies: Integers
+    scores: Floats
+    variances: Floats
+    deviance: float
+
+    @classmethod
+    def of(cls, engine: Engine, family: Family, parameters: Floats) -> "SampledResiduals | None":
+        """None if there is no such number."""
+        numbers = [each for each in engine.design.encoding.numbers if _is_free(each)]
+        if not numbers:
+            return None
+        job = partial(_sampled, engine.design, family, parameters, numbers, math.ceil(engine.rows / _ROWS))
+        parts = zip(*engine.reduce_loaded(job, add), strict=True)
+        fitted, losses, scores, variances, *columns = (np.concatenate(each, axis=-1) for each in parts)
+        _, copies = np.unique(fitted.round(10), return_inverse=True)
+        runs = in_threads(_runs, columns, len(columns) if len(fitted) >= _FEWEST_THREADED_ROWS else 1)
+        by_name = dict(zip((number.name for number in numbers), runs, strict=True))
+        return cls(numbers, by_name, copies, scores, variances, 2 * float(losses.sum()))
+
+
+def _is_free(number: Number) -> bool:
+    """A monotone curve's residuals show whatever it may not follow."""
+    curve = number.curve
+    return isinstance(curve, Smooth) and curve.period is None and not curve.monotone
+
+
+def _sampled(
+    design: DesignMatrix,
+    family: Family,
+    parameters: Floats,
+    numbers: Sequence[Number],
+    step: int,
+    loaded: LoadedRows,
+) -> list[list[Floats]]:
+    """Of the spaced rows: the fit, the weighted losses, scores and variances, and each number's values."""
+    rows, weights = spaced_rows(loaded, step)
+    if not len(rows):
+        return []
+    values = loaded.values.take(rows)
+    block = Block(design.loader(values, slice(None))(), loaded.labels[rows], weights, values.offset)
+    fitted = family.linear_predictors(block, parameters)
+    losses = -family.own_log_probabilities(fitted, block.labels)
+    scores, variances = uncorrelated_residuals(family, parameters, block)
+    columns = [np.asarray(values.columns[number.name], float) for number in numbers]
+    return [[np.atleast_2d(fitted)[0], losses * weights, scores * weights, variances * weights, *columns]]
+
+
+def _runs(values: Floats) -> tuple[Integers, Integers]:
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    return order, np.flatnonzero(np.diff(values[order], prepend=-np.inf))
+
+
+def distribution_of(engine: Engine, name: str, *, is_exact: bool = False) -> Distribution:
+    """That of a number in all the training rows. It is rounded, which bounds its size, unless `is_exact`."""
+    return engine.reduce_loaded(partial(_distribution, name, is_exact), Distribution.merged)
+
+
+def _distribution(name: str, is_exact: bool, loaded: LoadedRows) -> Distribution:
+    rows, weights = spaced_rows(loaded, 1)
+    values = np.asarray(loaded.values.columns[name][rows], float)
+    is_known = ~np.isnan(values)
+    distribution = Distribution.of(values[is_known], weights[is_known])
+    return distribution if is_exact else distribution.rounded()
