@@ -101,8 +101,6 @@ def test_the_estimates_their_information_and_their_freedom_are_those_of_the_text
     freedoms = covariance @ hessian
     for term in fit.smoothing.terms:
         assert term.edf == pytest.approx(freedoms.diagonal()[term.columns].sum(), abs=0.03)
-        reference = (2 * freedoms - freedoms @ freedoms).diagonal()[term.columns].sum()
-        assert term.reference_df == pytest.approx(reference, abs=0.03)
 
 
 def test_the_strengths_maximise_the_restricted_likelihood():
@@ -381,3 +379,13 @@ def test_copies_of_a_column_share_its_curve():
 def test_what_cant_be_smoothed_is_refused(formula, options, cause):
     with pytest.raises(od.OddsmithError, match=cause):
         od.fit(made_up(wave, 300).with_columns(site=np.arange(300) % 5), formula, **options)
+
+
+def test_a_wide_factors_diagonal_block_is_eliminated_exactly():
+    random = np.random.default_rng(2)
+    columns = np.hstack([random.normal(size=(3000, 30)), np.eye(400)[random.integers(400, size=3000)]])
+    hessian = columns.T @ columns
+    penalty = random.uniform(0.5, 2, 430)
+    found = posterior.Posterior.of(hessian, penalty, np.ones(430, dtype=bool), apart=np.arange(430) >= 30)
+    covariance = np.linalg.inv(hessian + np.diag(penalty))
+    assert found.roughly_times(np.eye(430)) == pytest.approx(covariance, abs=1e-6)

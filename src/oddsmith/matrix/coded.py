@@ -17,7 +17,8 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.formula.encoding import Encoding, Slot
-from oddsmith.formula.smooth.axes import Axis, Places, corners
+from oddsmith.formula.smooth.axes import Axis, KnotAxis, Places, corners
+from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.values import Values, split_into_blocks
 from oddsmith.matrix.parts import CompressedRows, slot_rows
 
@@ -84,7 +85,8 @@ class CodedColumns(Struct, frozen=True, dict=True):
 
         @cache  # Pairs that have a side in common share its fractions.
         def locate(axis: Axis) -> Places:
-            return axis.locate(values.columns[axis.variable.name])
+            column = values.columns[axis.variable.name]
+            return axis.locate(column, _among_knots) if isinstance(axis, KnotAxis) else axis.locate(column)
 
         terms = [[_strip(slot)] for slot in plain_slots]
         tables = {}
@@ -155,6 +157,18 @@ class CodedColumns(Struct, frozen=True, dict=True):
                     loops.add_cross(starts, shares, below, *other, rows.start, cells)
                 shares /= 2
                 loops.add_cross(starts, shares, below, *strip, rows.start, cells)
+
+
+def _among_knots(curve: Smooth, values: Floats) -> tuple[Integers, Floats]:
+    """`Smooth.locate` in one compiled pass."""
+    if curve.width == 1:
+        return curve.locate(values)
+    pieces = np.empty(len(values), np.int32)
+    fractions = np.empty(len(values))
+    _loops().locate(
+        np.array(curve.knots), np.ascontiguousarray(curve.positions(values), float), pieces, fractions
+    )
+    return pieces, fractions
 
 
 def _table_strips(axes: Sequence[Axis], places: list[Places]) -> list[Strip]:

@@ -10,6 +10,24 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.compiled import compiled
 
 _TILE = 32
+_RUN = 1024
+
+
+@compiled
+def locate(knots: Floats, values: Floats, pieces: Integers, fractions: Floats) -> None:
+    """Each value's piece, and how far along it lies. A run of values is compared with each knot at once."""
+    for start in range(0, len(values), _RUN):
+        run = values[start : start + _RUN]
+        own_pieces = pieces[start : start + _RUN]
+        own_fractions = fractions[start : start + _RUN]
+        own_pieces[:] = 0
+        for knot in knots[1:-1]:
+            for row in range(len(run)):
+                own_pieces[row] += np.int32(run[row] >= knot)
+        for row in range(len(run)):
+            piece = np.uint32(own_pieces[row])
+            fraction = (run[row] - knots[piece]) / (knots[piece + np.uint32(1)] - knots[piece])
+            own_fractions[row] = 0.0 if fraction < 0 else 1.0 if fraction > 1 else fraction
 
 
 @compiled

@@ -8,6 +8,7 @@ from msgspec import Struct
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.records import cached_property
 from oddsmith.matrix.block import MatrixBlock
+from oddsmith.matrix.products import square
 
 _REMEMBERED_STEPS = 20
 
@@ -41,8 +42,7 @@ class FactoredHessian(Struct, frozen=True, dict=True):
     @cached_property
     def inverse(self) -> Floats:
         """W'W."""
-        result: Floats = np.dot(self.whitener.T, self.whitener)
-        return result
+        return square(self.whitener)
 
     @property
     def log_determinant(self) -> float:

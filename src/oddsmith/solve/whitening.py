@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.matrix.products import square, triangle_times
 
 _LAPACK_SIZE = 48
 # For a null space: the share of its diagonal that a column must keep, and of a combination that is rounding.
@@ -26,11 +27,11 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
     half = size // 2
     result = np.zeros((size, size))
     first = whiten(matrix[:half, :half], floors[:half])
-    shared = first @ matrix[:half, half:]
-    second = whiten(matrix[half:, half:] - shared.T @ shared, floors[half:])
+    shared = triangle_times(first, matrix[:half, half:])
+    second = whiten(matrix[half:, half:] - square(shared), floors[half:])
     result[:half, :half] = first
     result[half:, half:] = second
-    result[half:, :half] = -second @ (shared.T @ first)
+    result[half:, :half] = -triangle_times(second, triangle_times(first.T, shared, is_lower=False).T)
     return result
 
 

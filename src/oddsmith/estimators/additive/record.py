@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.estimators.covariance import Covariance
+from oddsmith.matrix.products import square
 
 
 class SmoothedTerm(Struct, frozen=True):
@@ -12,7 +13,6 @@ class SmoothedTerm(Struct, frozen=True):
     Attributes:
         strengths: what multiplies each of the term's `penalties`.
         edf: its effective degrees of freedom, which is its part of the trace of F.
-        reference_df: its part of the trace of 2F - F², the rank for a test of the term (Wood, 2013).
         is_held: whether it would not be monotone without its constraint.
         design_effect: how many times clusters or sampling weights raise the variance of its score.
     """
@@ -21,7 +21,6 @@ class SmoothedTerm(Struct, frozen=True):
     columns: slice
     strengths: tuple[float, ...]
     edf: float
-    reference_df: float
     is_held: bool = False
     design_effect: float = 1.0
 
@@ -47,7 +46,7 @@ class Smoothing(Struct, frozen=True):
 
     def covariance(self, inverse: Floats, layout: Integers, shift: Floats) -> Covariance:
         """From the `inverse` of H + S, for columns whose centres have moved by `shift`."""
-        matrix: Floats = self.doubt @ self.doubt.T
+        matrix = square(self.doubt.T)
         matrix += inverse
         if not shift.any():
             return Covariance(matrix)

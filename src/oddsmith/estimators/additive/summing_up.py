@@ -5,7 +5,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.estimators.additive.record import SmoothedTerm, Smoothing
 from oddsmith.estimators.additive.stages import DesignEffects, design_effect
-from oddsmith.solve.additive.doubt import whitened_doubt
+from oddsmith.solve.additive.doubt import doubt_root
 from oddsmith.solve.additive.evidence import exact_whitener
 from oddsmith.solve.additive.search import Smoothed
 from oddsmith.solve.curvature import FactoredHessian
@@ -17,23 +17,19 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
     smoother = found.smoother
     coordinates = smoother.coordinates
     whitener = exact_whitener(found)
-    information = FactoredHessian(coordinates.to_parameters(whitener.T).T, exact=True)
+    information = FactoredHessian(coordinates.to_parameters(whitener, axis=1), exact=True)
     by_term = [
         np.exp(found.log_strengths[coordinates.owners == place]) for place in np.unique(coordinates.owners)
     ]
 
-    # F = (H + S)⁻¹H is the identity less (H + S)⁻¹S, and S has a block for each term. This is its transpose.
+    # F = (H + S)⁻¹H is the identity less (H + S)⁻¹S, and S has a block for each term.
     prior = np.zeros((coordinates.size,) * 2) if smoother.prior is None else smoother.prior.copy()
-    freedoms = np.zeros_like(prior)
+    edf = smoother.problem.free.astype(float)
     for own, strengths in zip(coordinates.terms, by_term, strict=True):
-        penalty = own.penalty(strengths)
-        prior[own.block] = penalty
-        freedoms[own.places] = -penalty @ information.inverse[own.places]
-    np.fill_diagonal(freedoms, freedoms.diagonal() + smoother.problem.free)
+        prior[own.block] = own.penalty(strengths)
+        edf[own.places] -= np.vecdot(prior[own.block], information.inverse[own.block])
     if len(found.binding):
-        freedoms -= _taken_by_constraints(found, information)
-    edf = freedoms.diagonal().copy()
-    reference = 2 * edf - np.einsum("ij,ji->i", freedoms, freedoms)
+        edf -= _taken_by_constraints(found, information)
 
     terms = tuple(
         SmoothedTerm(
@@ -41,14 +37,13 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
             columns=own.term.columns,
             strengths=tuple(strengths.tolist()),
             edf=max(float(edf[own.places].sum()), 0.0),
-            reference_df=max(float(reference[own.places].sum()), 0.0),
             is_held=bool(found.binding[:, own.places].any()),
             design_effect=design_effect(own.term, design_effects),
         )
         for own, strengths in zip(coordinates.terms, by_term, strict=True)
     )
-    doubt = whitened_doubt(found, whitener, [term.design_effect for term in terms])
-    smoothing = Smoothing(terms, edf, found.quadratic.loss_hessian, information.whitener.T @ doubt)
+    doubt = doubt_root(found, whitener, [term.design_effect for term in terms])
+    smoothing = Smoothing(terms, edf, found.quadratic.loss_hessian, doubt)
     return Objective(smoother.problem, prior=prior), information, smoothing
 
 
@@ -56,4 +51,4 @@ def _taken_by_constraints(found: Smoothed, information: FactoredHessian) -> Floa
     """A piece that is held level isn't free to follow the rows."""
     blocked, _ = np.linalg.qr(information.whitener @ found.binding.T)
     moves = blocked.T @ information.whitener
-    return np.asarray(found.quadratic.loss_hessian @ moves.T @ moves)
+    return np.asarray(np.vecdot(found.quadratic.loss_hessian @ moves.T, moves.T))

@@ -5,7 +5,7 @@ with a column for each level, and a number's repeated values have one with a col
 one for each of its variables, and the first varies fastest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from oddsmith.formula.terms.number import Number
 _SINGLE_PRECISION = 1e-7
 _NEARLY_ZERO = 1e-30
 _WIDEST = 1e300
+
+Locator = Callable[[Smooth, Floats], tuple[Integers, Floats]]
 
 
 class Places(NamedTuple):
@@ -48,13 +50,13 @@ class KnotAxis(Struct, frozen=True):
         """Each knot's number, from 1."""
         return [*map(str, range(1, self.curve.width + 1)), *["missing"] * self.variable.flagged]
 
-    def locate(self, values: Floats) -> Places:
+    def locate(self, values: Floats, among_knots: Locator = Smooth.locate) -> Places:
         """Missing lies all the way from the last knot to the next column. Values may be complex."""
         number = self.variable
         missing = np.isnan(values)
         if not number.filled or not missing.any():
-            return Places(*self.curve.locate(values))
-        codes, fractions = self.curve.locate(np.where(missing, number.mean, values))
+            return Places(*among_knots(self.curve, values))
+        codes, fractions = among_knots(self.curve, np.where(missing, number.mean, values))
         if number.flagged:
             codes[missing] = self.curve.width - 1
             fractions[missing] = 1

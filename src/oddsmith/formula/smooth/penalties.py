@@ -28,10 +28,16 @@ _MOST_UNEVEN = 3.0
 
 def term_penalties(axes: Sequence[Axis]) -> tuple[Floats, ...]:
     """For a curve: one on its steps, and one on its bends. For a pair: a product. Otherwise ridge."""
-    if len(axes) == 2:
-        first, second = axes
-        return (np.kron(_along(second), _along(first)),)
-    (axis,) = axes
+    sides = side_penalties(axes)
+    return sides[0] if len(sides) == 1 else (np.kron(sides[1][0], sides[0][0]),)
+
+
+def side_penalties(axes: Sequence[Axis]) -> list[tuple[Floats, ...]]:
+    """Those along each axis, whose Kronecker products are the term's."""
+    return [_alone(axes[0])] if len(axes) == 1 else [(_along(axis),) for axis in axes]
+
+
+def _alone(axis: Axis) -> tuple[Floats, ...]:
     if not isinstance(axis, KnotAxis):
         return (np.eye(axis.width) / _LEVEL_VARIANCE,)
     held = _squares(_widened(_mean(axis.curve), axis)) * _HELD
@@ -76,7 +82,7 @@ def _mean(curve: Smooth) -> Floats:
 
 def _widened(rows: Floats, axis: KnotAxis) -> Floats:
     """Contrasts of the knots, with a zero for the column of missing."""
-    return np.pad(rows, [(0, 0), (0, axis.width - axis.curve.width)])
+    return np.hstack([rows, np.zeros((len(rows), axis.width - axis.curve.width))])
 
 
 def _steps(axis: KnotAxis) -> Floats:

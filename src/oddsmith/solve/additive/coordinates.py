@@ -3,22 +3,58 @@
 A term has one penalty of full rank, and perhaps a second. One change of basis turns the first into the
 identity and makes the second diagonal, with the term's smoothest shapes apart from its roughest. A penalty is
 then a vector, and so is their sum at any strengths.
+
+A pair's basis is the Kronecker product of one for each side. It is applied a side at a time.
 """
 
+import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from msgspec import Struct
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.records import cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Term
+from oddsmith.formula.smooth.axes import KnotAxis
+from oddsmith.formula.smooth.penalties import side_penalties
 
 # An eigenvalue under this share of the largest is zero but for rounding.
 _ROUNDING = 1e-13
 _FEWEST_THREADED_CELLS = 2**18
+
+
+class Kronecker(Struct, frozen=True):
+    """A product of square `factors`, of which the last varies fastest. A number is an identity's size."""
+
+    factors: tuple[Floats | int, ...]
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether it changes nothing."""
+        return all(isinstance(factor, int) for factor in self.factors)
+
+    @property
+    def transposed(self) -> "Kronecker":
+        """That of each factor."""
+        return Kronecker(tuple(each if isinstance(each, int) else each.T for each in self.factors))
+
+    def times(self, values: Floats, axis: int = 0) -> Floats:
+        """The product with a vector, or with each of a matrix's columns (axis 0) or rows (axis 1)."""
+        shape = values.shape
+        after = math.prod(shape[axis:])
+        for factor in self.factors:
+            after //= factor if isinstance(factor, int) else len(factor)
+            if isinstance(factor, int):
+                continue
+            if after == 1:
+                values = values.reshape(-1, len(factor)) @ factor.T
+            else:
+                values = factor @ values.reshape(-1, len(factor), after)
+        return values.reshape(shape)
 
 
 class TermCoordinates(Struct, frozen=True):
@@ -26,31 +62,26 @@ class TermCoordinates(Struct, frozen=True):
 
     Attributes:
         places: of its parameters, and equally of its coordinates.
-        basis: takes its coordinates to its parameters. None if they are the same.
+        basis: takes its coordinates to its parameters.
         inverse: takes them back.
         diagonals: (penalties, coordinates).
     """
 
     term: Term
     places: slice | Integers
-    basis: Floats | None
-    inverse: Floats | None
+    basis: Kronecker
+    inverse: Kronecker
     diagonals: Floats
 
     @classmethod
     def of(cls, term: Term, family: Family) -> "TermCoordinates":
         """A multinomial model's equations share each strength, under a prior that treats all labels alike."""
-        own = _places(term, family)
-        equations = len(family.slope_layout)
-        first, *others = term.penalties
-        if equations == 1:
-            if not others and np.count_nonzero(first) == len(first):
-                return cls(term, own, None, None, first.diagonal()[None])
-            return cls(term, own, *_diagonalised(first, others))
-        basis, inverse, diagonals = _diagonalised(first, others)
-        between, back, _ = _diagonalised(family.equation_precision(), [])
-        diagonals = np.tile(diagonals, equations)
-        return cls(term, own, np.kron(between, basis), np.kron(back, inverse), diagonals)
+        sides = side_penalties(term.axes)[::-1]
+        if len(family.slope_layout) > 1:
+            sides.insert(0, (family.equation_precision(),))
+        bases, inverses, diagonals = zip(*(_diagonalised(*each) for each in sides), strict=True)
+        places = _places(term, family)
+        return cls(term, places, Kronecker(bases), Kronecker(inverses), reduce(np.kron, diagonals))
 
     @property
     def block(self) -> tuple[slice | Integers, ...]:
@@ -59,11 +90,8 @@ class TermCoordinates(Struct, frozen=True):
 
     def penalty(self, strengths: Floats) -> Floats:
         """The sum of its penalties, as a matrix over its parameters."""
-        diagonal = strengths @ self.diagonals
-        if self.inverse is None:
-            return np.diag(diagonal)
-        root = np.sqrt(diagonal)[:, None] * self.inverse
-        return np.asarray(root.T @ root)
+        back = self.inverse.transposed
+        return back.times(back.times(np.diag(strengths @ self.diagonals)), axis=1)
 
 
 def _places(term: Term, family: Family) -> slice | Integers:
@@ -71,13 +99,14 @@ def _places(term: Term, family: Family) -> slice | Integers:
     return slice(places[0, 0], places[0, -1] + 1) if len(places) == 1 else places.ravel()
 
 
-def _diagonalised(first: Floats, others: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+def _diagonalised(first: Floats, second: Floats | None = None) -> tuple[Floats | int, Floats | int, Floats]:
     """The basis, its inverse, and the diagonals."""
+    if second is None and np.count_nonzero(first) == len(first):
+        return len(first), len(first), first.diagonal()[None].copy()
     eigenvalues, vectors = np.linalg.eigh(first)
     basis = vectors / np.sqrt(eigenvalues)
     diagonals = [np.ones(len(first))]
-    if others:
-        (second,) = others
+    if second is not None:
         eigenvalues, vectors = np.linalg.eigh(basis.T @ second @ basis)
         basis = basis @ vectors
         diagonals.append(np.where(eigenvalues > _ROUNDING * eigenvalues[-1], eigenvalues, 0.0))
@@ -116,9 +145,21 @@ class Coordinates(Struct, frozen=True, dict=True):
         """The place of each penalty's term."""
         return np.repeat(np.arange(len(self.terms)), [len(term.diagonals) for term in self.terms])
 
-    def to_parameters(self, coordinates: Floats) -> Floats:
-        """T times a vector, or each column of a matrix."""
-        return self._times([term.basis for term in self.terms], coordinates)
+    @cached_property
+    def apart(self) -> Flags:
+        """The coordinates of the widest term whose block of the Hessian is diagonal: no row is in two."""
+        result = np.zeros(self.size, dtype=bool)
+        in_one_equation = (own for own in self.terms if isinstance(own.places, slice))
+        of_levels = [
+            own for own in in_one_equation if not any(isinstance(each, KnotAxis) for each in own.term.axes)
+        ]
+        if of_levels:
+            result[max(of_levels, key=lambda own: own.term.width).places] = True
+        return result
+
+    def to_parameters(self, coordinates: Floats, axis: int = 0) -> Floats:
+        """T times a vector, or along an axis of a matrix."""
+        return self._times([term.basis for term in self.terms], coordinates, axis)
 
     def of_parameters(self, parameters: Floats) -> Floats:
         """The reverse."""
@@ -126,29 +167,27 @@ class Coordinates(Struct, frozen=True, dict=True):
 
     def of_gradient(self, gradient: Floats) -> Floats:
         """T' times a gradient, or each column of a matrix."""
-        return self._times([None if term.basis is None else term.basis.T for term in self.terms], gradient)
+        return self._times(self._transposed_bases, gradient)
 
     def of_hessian(self, hessian: Floats) -> Floats:
         """T'HT."""
-        result = self.of_gradient(hessian)
+        half = self.of_gradient(hessian)
+        return self._times(self._transposed_bases, half, axis=1, out=half)
 
-        def transform(term: TermCoordinates) -> None:
-            if term.basis is not None:
-                result[:, term.places] = result[:, term.places] @ term.basis
+    @cached_property
+    def _transposed_bases(self) -> list[Kronecker]:
+        return [term.basis.transposed for term in self.terms]
 
-        list(in_threads(transform, self.terms, self._most_threads(result)))
-        return result
-
-    def _times(self, matrices: Sequence[Floats | None], values: Floats) -> Floats:
-        result = values.copy()
+    def _times(
+        self, matrices: Sequence[Kronecker], values: Floats, axis: int = 0, out: Floats | None = None
+    ) -> Floats:
+        result = values.copy() if out is None else out
 
         def transform(place: int) -> None:
-            if (matrix := matrices[place]) is not None:
-                own = self.terms[place].places
-                result[own] = matrix @ values[own]
+            if not matrices[place].is_identity:
+                own = (slice(None),) * axis + (self.terms[place].places,)
+                result[own] = matrices[place].times(values[own], axis)
 
-        list(in_threads(transform, range(len(self.terms)), self._most_threads(values)))
+        most_threads = len(self.terms) if values.size >= _FEWEST_THREADED_CELLS else 1
+        list(in_threads(transform, range(len(self.terms)), most_threads))
         return result
-
-    def _most_threads(self, values: Floats) -> int:
-        return len(self.terms) if values.size >= _FEWEST_THREADED_CELLS else 1

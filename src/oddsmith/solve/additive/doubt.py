@@ -10,6 +10,7 @@ summed over on a grid, with the restricted likelihood times a half-Cauchy prior 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.matrix.products import triangle_times
 from oddsmith.solve.additive.evidence import Evidence
 from oddsmith.solve.additive.search import Smoothed, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST
@@ -23,26 +24,30 @@ _WELL_KNOWN = 20.0
 _LEAST_GROWTH = 0.01
 
 
-def whitened_doubt(found: Smoothed, whitener: Floats, design_effects: list[float]) -> Floats:
-    """D, such that the covariance is W'(I + DD')W, where W is the `whitener` of H + S in the coordinates."""
+def doubt_root(found: Smoothed, whitener: Floats, design_effects: list[float]) -> Floats:
+    """D, such that the parameters' covariance is (H + S)⁻¹ + DD'. The `whitener` is in the coordinates."""
+    coordinates = found.smoother.coordinates
     minimum = penalised_minimum(found.quadratic, found.posterior)
-    roots = [np.zeros((len(whitener), 0))]
-    for own, design_effect in zip(found.smoother.coordinates.terms, design_effects, strict=True):
+
+    def whitened_root(place: int) -> Floats:
+        own = coordinates.terms[place]
         penalty = found.posterior.penalty[own.places]
         columns = whitener[:, own.places]
         if len(penalty) - penalty @ np.einsum("ij,ij->j", columns, columns) > _WELL_KNOWN:
-            continue
+            return np.zeros((len(whitener), 0))
         # The term's coordinates are `unwhitener` times variables that have unit variance.
         unwhitener = np.linalg.cholesky(columns.T @ columns)
         own_whitener = np.linalg.inv(unwhitener)
-        estimate = minimum[own.places] / np.sqrt(design_effect)
+        estimate = minimum[own.places] / np.sqrt(design_effects[place])
         evidence = Evidence.of(own_whitener.T @ own_whitener, penalty, estimate)
         errors = _mean_squared_error(evidence, estimate, own.diagonals)
         ratios, directions = np.linalg.eigh(own_whitener @ errors @ own_whitener.T)
         grows = ratios > 1 + _LEAST_GROWTH
-        growth = directions[:, grows] * np.sqrt(design_effect * (ratios[grows] - 1))
-        roots.append(columns @ (own_whitener.T @ growth))
-    return np.hstack(roots)
+        growth = directions[:, grows] * np.sqrt(design_effects[place] * (ratios[grows] - 1))
+        return np.asarray(columns @ (own_whitener.T @ growth))
+
+    roots = np.hstack([whitened_root(place) for place in range(len(coordinates.terms))])
+    return coordinates.to_parameters(triangle_times(whitener.T, roots, is_lower=False))
 
 
 def _mean_squared_error(evidence: Evidence, estimate: Floats, diagonals: Floats) -> Floats:

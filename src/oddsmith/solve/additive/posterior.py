@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.threads import scipy_linalg
+from oddsmith.matrix.products import square, triangle_times
 from oddsmith.solve.whitening import whiten
 
 # A coordinate is firm if its information is under this share of its penalty.
@@ -44,13 +45,20 @@ class Posterior(Struct, frozen=True):
     firm_variances: Floats
 
     @classmethod
-    def of(cls, hessian: Floats, penalty: Floats, free: Flags, firm: float = FIRM) -> "Posterior":
-        """Coordinates that aren't `free` stand still."""
+    def of(
+        cls, hessian: Floats, penalty: Floats, free: Flags, firm: float = FIRM, apart: Flags | None = None
+    ) -> "Posterior":
+        """Coordinates that aren't `free` stand still. The Hessian is diagonal among those `apart`."""
         information = hessian.diagonal()
         is_firm = (information < firm * penalty) & (len(penalty) > _FEW)
         loose = np.flatnonzero(free & ~is_firm)
         firm_variances = np.divide(1, information + penalty, out=np.zeros(len(penalty)), where=is_firm)
-        return cls(hessian, penalty, loose, _inverse(hessian, penalty, loose), firm_variances)
+        if apart is None or np.count_nonzero(apart[loose]) < _FEWEST_FOR_LAPACK:
+            return cls(hessian, penalty, loose, _inverse(hessian, penalty, loose), firm_variances)
+        rest = loose[~apart[loose]]
+        last = loose[apart[loose]]
+        covariance = _inverse_by_blocks(hessian, penalty, rest, last)
+        return cls(hessian, penalty, np.append(rest, last), covariance, firm_variances)
 
     @property
     def variances(self) -> Floats:
@@ -130,7 +138,24 @@ def _inverse(hessian: Floats, penalty: Floats, loose: Integers) -> Floats:
                 np.fill_diagonal(inverse, triangle.diagonal())
                 return inverse
     whitener = whiten_with(hessian[np.ix_(loose, loose)], penalty[loose])
-    return np.asarray(whitener.T @ whitener)
+    return square(whitener)
+
+
+def _inverse_by_blocks(hessian: Floats, penalty: Floats, rest: Integers, apart: Integers) -> Floats:
+    """A diagonal block is eliminated at next to no cost, which leaves Schur's complement to be inverted."""
+    count = len(rest)
+    pivots = (hessian.diagonal() + penalty)[apart]
+    rows = hessian[rest]
+    across = rows[:, apart] / pivots
+    complement = rows[:, rest] - square((across * np.sqrt(pivots)).T)
+    whitener = whiten_with(complement, penalty[rest])
+    root = np.hstack([whitener, -triangle_times(whitener, across)])
+    inflation = (np.vecdot(whitener.T, whitener.T) * (hessian.diagonal() + penalty)[rest]).max()
+    precision = next(each for each, most_inflation in _PRECISIONS if not inflation > most_inflation)
+    inverse = square(root.astype(precision, copy=False))
+    places = np.arange(count, len(inverse))
+    inverse[places, places] += 1 / pivots
+    return inverse
 
 
 def whiten_with(hessian: Floats, penalty: Floats) -> Floats:

@@ -192,7 +192,9 @@ def _tuned(
     move = move or StrengthStep.first(len(log_strengths))
     for _ in range(max(precision.updates, 1)):
         penalty = np.exp(log_strengths) @ diagonals
-        posterior = Posterior.of(here.hessian, penalty, smoother.problem.free, precision.firm)
+        posterior = Posterior.of(
+            here.hessian, penalty, smoother.problem.free, precision.firm, smoother.coordinates.apart
+        )
         minimum = penalised_minimum(here, posterior)
         if precision.updates:
             slopes = Slopes.of(posterior, minimum, diagonals, log_strengths, smoother.inflations)
@@ -235,7 +237,10 @@ def _has_drifted(smoother: Smoother, here: Quadratic, point: Floats, most: float
     # The intercepts' information is the sum of the rows' curvatures.
     mean_square = move @ here.hessian @ move / here.hessian.diagonal()[intercepts].sum()
     coordinates = smoother.coordinates
-    reach = problem.reach(coordinates.to_parameters(point), coordinates.to_parameters(move))
+    # Where the rows say next to nothing, the penalty gives the curvature, and that doesn't drift.
+    is_penalised = coordinates.diagonals.any(axis=0)
+    shares = np.where(is_penalised, here.loss_hessian.diagonal().clip(0, 1), 1.0)
+    reach = problem.reach(coordinates.to_parameters(point), shares * coordinates.to_parameters(move))
     return bool(mean_square > most**2 or reach > _LOCAL_DRIFT * most)
 
 
