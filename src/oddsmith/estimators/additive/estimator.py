@@ -79,10 +79,8 @@ class Additive(Estimator):
         _check(encoding, family)
         draft = stages.fit(stages.set_up(engine, family, self.design_effects), is_draft=True)
         draft, residuals = self._with_repeats(draft)
-        draft, encoding = self._with_detail(draft, residuals)
-        if encoding.repeats:
-            encoding = replace(encoding, repeats=confirmed_repeats(draft))
-        found = stages.fit(with_shared_strengths(self._recast(draft, encoding), draft), draft)
+        draft, smoother = self._with_detail(draft, residuals)
+        found = stages.fit(with_shared_strengths(smoother, draft), draft)
         return self._fit_of(*stages.hold_finite(found))
 
     def _with_repeats(self, draft: Smoothed) -> tuple[Smoothed, SampledResiduals | None]:
@@ -102,29 +100,34 @@ class Additive(Estimator):
         problem = draft.smoother.problem
         return draft, SampledResiduals.of(problem.engine, problem.family, draft.parameters)
 
-    def _with_detail(self, draft: Smoothed, residuals: SampledResiduals | None) -> tuple[Smoothed, Encoding]:
-        """The encoding with the pairs and the knots that the rows call for, and the draft nearest to it."""
+    def _with_detail(self, draft: Smoothed, residuals: SampledResiduals | None) -> tuple[Smoothed, Smoother]:
+        """The last draft, and the problem with the pairs and the knots that the rows call for."""
         problem = draft.smoother.problem
         wider = draft.encoding
+        pair_inflation = 1.0
         if wider.most_pairs:
             announce("Looking for pairs")
-            wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
+            wider, pair_inflation = with_best_pairs(draft, is_weighted=bool(self.design_effects))
         for number in refined_curves(problem.engine, residuals, self.design_effects) if residuals else ():
             finer = wider.with_variables([number])
             if problem.family.with_width(finer.width).size <= _MOST_WITH_DETAIL:
                 wider = finer
-        if wider.pairs == draft.encoding.pairs:
-            return draft, wider
-        draft = stages.fit(self._recast(draft, wider), draft, is_draft=True)
-        return draft, without_idle_pairs(draft, self.design_effects)
+        if wider.pairs != draft.encoding.pairs:
+            draft = stages.fit(self._recast(draft, wider, pair_inflation), draft, is_draft=True)
+            wider = without_idle_pairs(draft, self.design_effects)
+        if wider.repeats:
+            wider = replace(wider, repeats=confirmed_repeats(draft))
+        return draft, self._recast(draft, wider, pair_inflation)
 
-    def _recast(self, draft: Smoothed, encoding: Encoding) -> Smoother:
-        """The same rows, with other pairs or knots."""
+    def _recast(self, draft: Smoothed, encoding: Encoding, pair_inflation: float = 1.0) -> Smoother:
+        """The same rows, with other terms or knots."""
         problem = draft.smoother.problem
         if encoding == draft.encoding:
             return draft.smoother
         engine = problem.engine.restricted(encoding)
-        return stages.set_up(engine, problem.family, self.design_effects, draft.smoother.coordinates)
+        return stages.set_up(
+            engine, problem.family, self.design_effects, draft.smoother.coordinates, pair_inflation
+        )
 
     def pilot(self, engine: Engine, family: Family) -> Fit:
         """A fit so stiff that it can't follow the noise, whose residuals can therefore measure that."""

@@ -17,7 +17,7 @@ from oddsmith.solve.additive.search import Smoothed
 _FALSE_DISCOVERY_RATE = 0.25
 _CANDIDATES_EACH = 4
 # A column of a pair is to explain this share of the deviance. Less would change no decision.
-_LEAST_SHARE = 5e-6
+_LEAST_SHARE = 1.5e-5
 # A side has this many knots, times the cube root of the pair's share of the deviance, within limits.
 _KNOTS = 36
 _FEWEST_KNOTS = 6
@@ -32,10 +32,15 @@ _MOST_PARAMETERS = 5000
 # What is left of a pair, after those before it, is to be so many standard deviations above chance.
 _LEAST_Z = 1.5
 _LEAST_STATISTIC = 2.0
+# A pair that won a search looks better than it is. Kim and Gu (2004) inflate a criterion by the same.
+_MOST_INFLATION = 1.4
+# That fades to nothing as the mean z of so many of the best pairs goes from one value to the other.
+_LEADERS = 10
+_LEADERS_Z = (2.5, 4.0)
 
 
-def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
-    """The draft's encoding, with the pairs that its residuals call for."""
+def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> tuple[Encoding, float]:
+    """The draft's encoding with the pairs that its residuals call for, and the inflation of their noise."""
     problem = draft.smoother.problem
     encoding = draft.encoding
     names = [variable.name for variable in encoding.pair_candidates]
@@ -43,7 +48,7 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     ranked = rank_pairs(*fitted, among=names, weights_are_counts=not is_weighted)
     candidates = _discoveries(ranked)[: _CANDIDATES_EACH * max(encoding.most_pairs, 10)]
     if not candidates:
-        return encoding
+        return encoding, 1.0
     # Exact copies tie, and then the formula's order is to choose between them, not rounding.
     candidates = sorted(candidates, key=lambda pair: (names.index(pair.first), names.index(pair.second)))
 
@@ -62,7 +67,13 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
             room -= width
         if len(encoding.pairs) == most_pairs:
             break
-    return encoding
+    return encoding, _pair_inflation(ranked)
+
+
+def _pair_inflation(ranked: Sequence[RankedPair]) -> float:
+    """Where many pairs stand far above chance, the weaker ones are mostly real too."""
+    z = np.mean([max(pair.z, 0.0) for pair in ranked[:_LEADERS]])
+    return float(np.interp(z, _LEADERS_Z, (_MOST_INFLATION, 1.0)))
 
 
 def without_idle_pairs(draft: Smoothed, design_effects: DesignEffects) -> Encoding:

@@ -28,8 +28,6 @@ from oddsmith.solve.starting import draw_sample
 DesignEffects = Mapping[tuple[str, ...], float]
 
 MOST_PARAMETERS = 8000
-# A pair that won a search looks better than it is. Kim and Gu (2004) inflate a criterion by the same.
-_SEARCHED_INFLATION = 1.4
 # How much a term is first expected to vary.
 _FIRST_SPREAD = 0.12
 # The strengths' logarithms for a curve that was given more knots. If it started stiff, it could stay so.
@@ -38,8 +36,8 @@ _ROUGH_START = (0.0, -3.0)
 _USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
 _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
 # Where a pass costs more than the algebra between passes.
-_TALL = Precision(gain=0.3, decrement=1e-7, drift=0.1, updates=3, firm=0.03)
-_TALL_DRAFT = Precision(gain=3.0, decrement=5e-3, drift=0.4, updates=2, firm=0.05)
+_TALL = Precision(gain=0.3, decrement=1e-7, drift=0.1, updates=3, firm=0.1)
+_TALL_DRAFT = Precision(gain=3.0, decrement=5e-3, drift=0.4, updates=2, firm=0.1)
 _STEERED = Precision(gain=1.0, decrement=2e-4, drift=math.inf, updates=3, firm=0.05)
 _STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
 _FEWEST_TALL = 20_000
@@ -53,9 +51,16 @@ _DOUBTFUL_ERROR = 10.0
 
 
 def set_up(
-    engine: Engine, family: Family, design_effects: DesignEffects, earlier: Coordinates | None = None
+    engine: Engine,
+    family: Family,
+    design_effects: DesignEffects,
+    earlier: Coordinates | None = None,
+    pair_inflation: float = 1.0,
 ) -> Smoother:
-    """The problem of these rows, without any plain column that is aliased."""
+    """The problem of these rows, without any plain column that is aliased.
+
+    `pair_inflation` multiplies the noise of the pairs that were searched for, to allow for the search.
+    """
     encoding = engine.design.encoding
     family = family.with_width(encoding.width)
     if family.size > MOST_PARAMETERS:
@@ -70,7 +75,7 @@ def set_up(
         problem = replace(problem, kept=rank.kept | is_penalised, rank=rank)
 
     coordinates = Coordinates.of(encoding.terms, family, earlier)
-    inflations = np.array([inflation(own.term, design_effects) for own in coordinates.terms])
+    inflations = np.array([_inflation(own.term, design_effects, pair_inflation) for own in coordinates.terms])
     return Smoother(problem, coordinates, inflations[coordinates.owners])
 
 
@@ -87,10 +92,10 @@ def design_effect(term: Term, design_effects: DesignEffects) -> float:
     return design_effects.get(names) or max(design_effects.get((name,), 1.0) for name in names)
 
 
-def inflation(term: Term, design_effects: DesignEffects) -> float:
+def _inflation(term: Term, design_effects: DesignEffects, pair_inflation: float) -> float:
     """How many times noisier a term is than the likelihood makes out."""
     is_found_pair = term.is_searched and not term.has_repeats
-    return design_effect(term, design_effects) * (_SEARCHED_INFLATION if is_found_pair else 1.0)
+    return design_effect(term, design_effects) * (pair_inflation if is_found_pair else 1.0)
 
 
 def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool = False) -> Smoothed:
