@@ -25,7 +25,7 @@ from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
 from oddsmith.solve.additive.detail import refined_curves
-from oddsmith.solve.additive.repeats import confirmed_repeats, repeats_to_add
+from oddsmith.solve.additive.repeats import repeats_to_add
 from oddsmith.solve.additive.sampled_residuals import SampledResiduals
 from oddsmith.solve.additive.search import Smoothed, Smoother
 from oddsmith.solve.separation.detect import Separation
@@ -115,8 +115,6 @@ class Additive(Estimator):
         if wider.pairs != draft.encoding.pairs:
             draft = stages.fit(self._recast(draft, wider, pair_inflation), draft, is_draft=True)
             wider = without_idle_pairs(draft, self.design_effects)
-        if wider.repeats:
-            wider = replace(wider, repeats=confirmed_repeats(draft))
         return draft, self._recast(draft, wider, pair_inflation)
 
     def _recast(self, draft: Smoothed, encoding: Encoding, pair_inflation: float = 1.0) -> Smoother:

@@ -17,7 +17,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.records import replace
 from oddsmith.formula.smooth.axes import Axis, KnotAxis, LevelAxis
 from oddsmith.solve.additive.coordinates import TermCoordinates
-from oddsmith.solve.additive.evidence import Evidence, exact_whitener, log_bayes_factor
+from oddsmith.solve.additive.evidence import Evidence, exact_whitener
 from oddsmith.solve.additive.search import Smoothed, Smoother, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST
 
@@ -35,6 +35,8 @@ _GENTLE = 3.0
 _FEWEST_CURVES = 3
 # Lines share a variance this many times the average, which spares weak slopes.
 _LENIENCE = 2.0
+# A wide table can't afford that. It starts and is complete at these rows for each term.
+_ROWS_EACH = (2.0, 4.0)
 # With under so many rows outside the commonest label, REML often misses every slope.
 _FEW_ROWS = 60
 _WIDEST_MADE_UP = 3.0
@@ -84,7 +86,8 @@ def _bounds_of_curves(draft: Smoothed, places: list[int]) -> Bounds:
 
 
 def _bounds_of_lines(draft: Smoothed, places: list[int]) -> Bounds:
-    shared = _log_strength(_LENIENCE * np.mean(_spreads(draft, places) ** 2))
+    lenience = float(np.interp(_rarer_rows(draft) / max(len(places), 1), _ROWS_EACH, (1.0, _LENIENCE)))
+    shared = _log_strength(lenience * np.mean(_spreads(draft, places) ** 2))
     bounds: Bounds = {}
     for term, own, evidence in _terms_with_evidence(draft, places):
         lowest, straight, offered = (
@@ -159,7 +162,16 @@ def _shows_bends(draft: Smoothed, is_bend: Flags) -> bool:
     minimum = penalised_minimum(draft.quadratic, draft.posterior)
     count = int(np.count_nonzero(is_bend))
     each = (np.arange(len(is_bend)) == place for place in np.flatnonzero(is_bend))
-    if any(log_bayes_factor(draft, minimum, one) > _BENT + math.log(count) for one in each):
+    if any(_log_bayes_factor(draft, minimum, one) > _BENT + math.log(count) for one in each):
         return True
     by_chance = _CHANCE_MEAN * count + 3 * _CHANCE_DEVIATION * math.sqrt(count)
-    return log_bayes_factor(draft, minimum, is_bend) > _BENT + by_chance
+    return _log_bayes_factor(draft, minimum, is_bend) > _BENT + by_chance
+
+
+def _log_bayes_factor(draft: Smoothed, minimum: Floats, penalties: Flags) -> float:
+    """For all that these penalties act on, by Savage and Dickey's ratio."""
+    diagonals = draft.smoother.coordinates.diagonals[penalties]
+    inflations = (draft.smoother.inflations[penalties, None] * (diagonals > 0)).max(axis=0)
+    own = inflations > 0
+    statistic = draft.posterior.wald_statistic(minimum / np.sqrt(inflations.clip(min=1)), own)
+    return (statistic - draft.posterior.log_narrowing(own)) / 2

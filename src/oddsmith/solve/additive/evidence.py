@@ -7,7 +7,7 @@ restricted likelihood of any strengths for this term is cheap.
 import numpy as np
 from msgspec import Struct
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Floats
 from oddsmith.solve.additive.posterior import whiten_with
 from oddsmith.solve.additive.search import Smoothed
 
@@ -19,15 +19,6 @@ def exact_whitener(found: Smoothed) -> Floats:
     hessian[is_fixed] = 0
     hessian[:, is_fixed] = 0
     return whiten_with(hessian, found.posterior.penalty)
-
-
-def log_bayes_factor(found: Smoothed, minimum: Floats, penalties: Flags) -> float:
-    """For all that these penalties act on, by Savage and Dickey's ratio."""
-    diagonals = found.smoother.coordinates.diagonals[penalties]
-    inflations = (found.smoother.inflations[penalties, None] * (diagonals > 0)).max(axis=0)
-    own = inflations > 0
-    statistic = found.posterior.wald_statistic(minimum / np.sqrt(inflations.clip(min=1)), own)
-    return (statistic - found.posterior.log_narrowing(own)) / 2
 
 
 class Evidence(Struct, frozen=True):

@@ -14,13 +14,10 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.smooth.repeats import MOST_VALUES, Repeats, can_have_repeats, distinct_places
 from oddsmith.formula.terms.number import Number
-from oddsmith.solve.additive.evidence import log_bayes_factor
 from oddsmith.solve.additive.sampled_residuals import SampledResiduals, distribution_of
-from oddsmith.solve.additive.search import Smoothed, penalised_minimum
 
-# The test only has to screen, since the fit then judges the term.
+# A term that passes by chance is shrunk to little.
 _LEAST_Z = 2.5
-_LEAST_LOG_BAYES_FACTOR = 2.0
 # Of the deviance. Less would hardly show in the AUC.
 _LEAST_SHARE = 0.004
 # And more for each column, since many make the fit slow and its file large.
@@ -64,18 +61,6 @@ def repeats_to_add(engine: Engine, sample: SampledResiduals) -> list[Repeats]:
         scores[:, best.rows] -= sample.variances[:, best.rows] * best.effects
         numbers = [each for each in numbers if each.name in clear and each.name != name]
     return [each for each in found if each.values]
-
-
-def confirmed_repeats(draft: Smoothed) -> tuple[Repeats, ...]:
-    """Those of the draft that are still clear beside its other terms."""
-    coordinates = draft.smoother.coordinates
-    minimum = penalised_minimum(draft.quadratic, draft.posterior)
-    places = [place for place, own in enumerate(coordinates.terms) if own.term.has_repeats]
-    return tuple(
-        repeats
-        for repeats, place in zip(draft.encoding.repeats, places, strict=True)
-        if log_bayes_factor(draft, minimum, coordinates.owners == place) > _LEAST_LOG_BAYES_FACTOR
-    )
 
 
 def _agreement(number: Number, sample: SampledResiduals, scores: Floats, room: int) -> _Agreement | None:
