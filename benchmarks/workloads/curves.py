@@ -35,7 +35,7 @@ OTHER_TABLES = {
     "DoctorVisits": ("AER", "private", "yes", ["freepoor", "freerepat"]),
     "Gunnels": ("Stat2Data", "Gunnel", 1, []),
     "jobs": ("mediation", "work1", "psyemp", []),
-    "Kakadu": ("Ecdat", "answer", "yy", []),
+    "Kakadu": ("Ecdat", "answer", "yy", ["lower", "upper"]),
     "medpar": ("COUNT", "died", 1, []),
     "mifem": ("DAAG", "outcome", "dead", []),
     "NCbirths": ("Stat2Data", "Marital", 2, ["ID"]),
@@ -217,17 +217,21 @@ def mean_aucs(names):
     aucs = []
     for name in names:
         train, test = public(name)
-        aucs.append(
-            [auc(test, model) for model in (od.fit(train, PAIRS), timed_ebm(name)[1], boosting(train))]
-        )
+        models = (od.fit(train, PAIRS), timed_ebm(name)[1], boosting(train))
+        aucs.append([auc(test, model) for model in models])
     own, peer, boosted = np.mean(aucs, axis=0)
     gaps = {name: each[0] - each[1] for name, each in zip(names, aucs, strict=True)}
     behind = ", ".join(f"{name} by {-gap:.3f}" for name, gap in gaps.items() if gap < -0.005) or "none"
     ahead = sum(gap > 0.005 for gap in gaps.values())
-    return f"{own:.4f}; EBM {peer:.4f}; boosting {boosted:.4f}. Over 0.005 ahead of EBM on {ahead}, and behind on {behind}"
+    means = f"{own:.4f}; EBM {peer:.4f}; boosting {boosted:.4f}"
+    return f"{means}. Over 0.005 ahead of EBM on {ahead}, and behind on {behind}"
 
 
-figure("ebm-mean", "Mean AUC: those tables", target="EBM's and boosting's")(partial(mean_aucs, PUBLIC_TABLES))
-figure("ebm-others", "Mean AUC: 20 other tables", target="None 0.005 behind")(
-    partial(mean_aucs, OTHER_TABLES)
-)
+@figure("ebm-mean", "Mean AUC: those tables", target="EBM's and boosting's")
+def mean_of_tables():
+    return mean_aucs(PUBLIC_TABLES)
+
+
+@figure("ebm-others", f"Mean AUC: {len(OTHER_TABLES)} other tables", target="None 0.005 behind")
+def mean_of_other_tables():
+    return mean_aucs(OTHER_TABLES)
