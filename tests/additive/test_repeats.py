@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from support.routes import fit_by
 
 import oddsmith as od
+from oddsmith.solve.additive import sampled_residuals
 
 FORMULA = "y ~ s(income) + s(x)"
 TERM = "s(C(income))"
@@ -64,7 +65,7 @@ def test_a_value_is_known_again_in_single_precision():
     assert logits(fitted(), single) == pytest.approx(logits(fitted(), new), abs=1e-4)
 
 
-@pytest.mark.parametrize("first", [0, 20_240_000, 10**11])
+@pytest.mark.parametrize("first", [0, 20_240_000, 10**15])
 def test_a_code_isnt_taken_for_its_neighbour(first):
     table = panel().with_columns(code=first + 2 * pl.col("home"))
     model = od.fit(table, "y ~ s(code) + s(x)")
@@ -77,7 +78,7 @@ def test_a_code_isnt_taken_for_its_neighbour(first):
 def test_the_note_says_what_it_may_mean_and_the_term_has_no_test():
     (note,) = [note for note in fitted().notes if note.kind == "repeated_values"]
     assert note.columns == ("income",)
-    assert "cluster=" in note.message
+    assert "keeps each whole" in note.message
     assert fitted().effects().filter(term=TERM)["p_value"].item() is None
     assert TERM in str(fitted())
 
@@ -166,3 +167,53 @@ def test_an_edited_file_is_refused(edit, tmp_path):
     path.write_text(json.dumps(saved), "utf-8")
     with pytest.raises(od.OddsmithError, match="repeated values"):
         od.load(path)
+
+
+def codes_table():
+    """The mean of the codes is one of them."""
+    random = np.random.default_rng(0)
+    code = np.tile(np.arange(101), 30)
+    x = random.normal(size=len(code))
+    latent = random.normal(0, 1.5, 101)[code] + x + random.logistic(size=len(code))
+    return pl.DataFrame({"code": code, "x": x, "y": latent > 0})
+
+
+def test_a_change_in_the_number_moves_along_its_curve_alone():
+    model = od.fit(codes_table(), "y ~ s(code) + s(x)")
+    assert "s(C(code))" in terms(model)
+    curve = model.shapes("s(code)")
+    expected = np.exp(np.diff(np.interp([20, 40], curve["number"], curve["effect"])).item())
+    assert model.odds_ratios({"code": (20, 40)}, only="code")["odds_ratio"].item() == pytest.approx(expected)
+    assert model.contrast({"code": 40}, {"code": 20})["odds_ratio"].item() == pytest.approx(expected)
+    at_values, beside = (model.risks("code", values)["risk"] for values in ([20, 40], [20.001, 40.001]))
+    assert at_values.to_list() == pytest.approx(beside.to_list(), abs=1e-4)
+
+
+def test_a_missing_value_doesnt_take_the_effect_of_the_mean():
+    model = od.fit(codes_table(), "y ~ s(code) + s(x)")
+    missing, beside, at_mean = logits(model, pl.DataFrame({"code": [None, 50.0001, 50.0], "x": 0.0}))
+    assert missing == pytest.approx(beside, abs=1e-4)
+    assert abs(at_mean - beside) > 0.1
+
+
+def test_they_are_found_where_the_number_is_the_only_predictor():
+    assert terms(od.fit(panel(), "y ~ s(income)")) == ["s(income)", TERM]
+    tables = (panel(seed=seed, spread=0) for seed in range(20))
+    assert sum(TERM in terms(od.fit(table, "y ~ s(income)")) for table in tables) <= 1
+
+
+def test_they_are_found_though_the_test_sees_one_row_in_four(monkeypatch):
+    monkeypatch.setattr(sampled_residuals, "_ROWS", 1200)
+    assert TERM in terms(od.fit(panel(400, 4800), FORMULA))
+
+
+def test_a_plain_term_that_separates_is_held_beside_them():
+    table = panel().with_columns(rare=pl.col("y") & (pl.int_range(1800) % 20 == 0))
+    model = od.fit(table, FORMULA + " + rare")
+    assert {"separation", "repeated_values"} <= {note.kind for note in model.notes}
+
+
+def test_a_cluster_that_the_formula_names_isnt_called_unused():
+    model = od.fit(panel().drop("home"), "y ~ s(income) + s(.)", cluster="income")
+    assert terms(model) == ["s(income)", "s(x)"]
+    assert "reserved" not in {note.kind for note in model.notes}

@@ -389,3 +389,8 @@ def test_a_wide_factors_diagonal_block_is_eliminated_exactly():
     found = posterior.Posterior.of(hessian, penalty, np.ones(430, dtype=bool), apart=np.arange(430) >= 30)
     covariance = np.linalg.inv(hessian + np.diag(penalty))
     assert found.roughly_times(np.eye(430)) == pytest.approx(covariance, abs=1e-6)
+
+
+def test_a_lone_curve_may_have_many_degrees_of_freedom():
+    table = made_up(lambda x, z, w: 3 * np.sin(5 * x), 8000)
+    assert edf(od.fit(table, "y ~ s(x)"))["s(x)"] > 20

@@ -59,11 +59,12 @@ class SmoothTermGraph:
 
     def _at_values(self, axis: ValueAxis, effects: Floats, name: str) -> Node:
         """A narrow step for each value, and zero between them."""
-        position, flag = self._position(axis.variable)
+        number = axis.variable
+        position, _ = self._position(number)
         heights = np.zeros(len(axis.edges) + 1)
         heights[1::2] = effects
         effect = steps(name, axis.edges, heights, position)
-        return effect if flag is None else case([(apply("==", flag, 1), 0)], effect)
+        return case([(self._inputs.is_missing(number.expression), 0)], effect) if number.filled else effect
 
     def _position(self, number: Number) -> tuple[Node, Node | None]:
         """Its value on the scale of its knots, and its flag for missing if it has one."""

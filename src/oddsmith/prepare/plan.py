@@ -187,9 +187,10 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
     def columns_of_dot(offsets: set[str]) -> Sequence[str]:
         """What a dot stands for. Only a formula that has one gets the notes on what it passes over."""
         reserved.update(dict.fromkeys(sorted(offsets), "offset"))
-        if reserved:
-            notes.append(ReservedColumnsNote(columns=tuple(reserved), roles=tuple(reserved.values())))
         named = {table.match(name) for name in names_in(right)}
+        used = named - offsets
+        if unused := {name: role for name, role in reserved.items() if name not in used}:
+            notes.append(ReservedColumnsNote(columns=tuple(unused), roles=tuple(unused.values())))
         if left_out := {name: kind for name, kind in identifiers.items() if name not in named}:
             notes.append(IdentifiersNote(columns=tuple(left_out), kinds=tuple(left_out.values())))
         return [name for name in others if name not in offsets and name not in identifiers]

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import listed
 from oddsmith.notes.note import Note
 
 
@@ -33,5 +33,6 @@ class RepeatedValuesNote(Note, frozen=True, kw_only=True, tag="repeated_values")
             f"Rows that share a value of {listed(self.columns, joiner='or')} are more alike than a curve "
             "explains, so each repeated value has a shrunk effect of its own. Any other value scores by the "
             "curve alone. If such rows are one person, household or site, the model does better on those it "
-            f"has seen than it will on new ones. To judge it on new ones, give {option('cluster', 'COLUMN')}."
+            "has seen than on new ones. Its test figures and guarantees hold for new ones only if the split "
+            "keeps each whole."
         )

@@ -104,8 +104,12 @@ class ValueAxis(Struct, frozen=True, dict=True):
 
     @property
     def labels(self) -> list[str]:
-        """The values."""
-        return [f"{value:.15g}" for value in self.values]
+        """The values, in digits enough to tell them apart and to be matched if they are typed."""
+        texts = ([f"{value:.{digits}g}" for value in self.values] for digits in range(8, 18))
+        return next(each for each in texts if self._are_matched(each))
+
+    def _are_matched(self, texts: list[str]) -> bool:
+        return bool((self.locate(np.array(texts, float)).codes == np.arange(self.width)).all())
 
     @cached_property
     def edges(self) -> Floats:
@@ -118,12 +122,8 @@ class ValueAxis(Struct, frozen=True, dict=True):
         return np.column_stack([values - reach, values + reach]).ravel()
 
     def locate(self, values: Floats) -> Places:
-        """The column of each row's value. Values may be complex."""
-        number = self.variable
-        values = values.real
-        if number.filled and not number.flagged:
-            values = np.where(np.isnan(values), number.mean, values)
-        passed = self.edges.searchsorted(values, side="right")
+        """The column of each row's value, which may be complex. A missing one has none."""
+        passed = self.edges.searchsorted(values.real, side="right")
         return Places(np.where(passed % 2, passed // 2, -1), None)
 
 

@@ -51,4 +51,7 @@ def can_have_repeats(number: Number) -> bool:
 
 def distinct_places(ascending: Floats) -> Integers:
     """The places of the values that exceed the one before by more than rounding."""
-    return np.flatnonzero(np.diff(ascending, prepend=-np.inf) > _ROUNDING * np.abs(ascending) + _LEAST_GAP)
+    sizes = np.abs(ascending)
+    # Long codes differ by 1.
+    rounding = np.minimum(_ROUNDING * sizes, np.maximum(0.5, 4 * np.spacing(sizes)))
+    return np.flatnonzero(np.diff(ascending, prepend=-np.inf) > rounding + _LEAST_GAP)

@@ -55,7 +55,8 @@ class Input(Struct, frozen=True, dict=True):
         numbers: the variables whose arithmetic reads it.
         offset: the formula's offset, if that reads it.
         member: its place in a group, if it has one.
-        terms: those that hold any of these variables.
+        terms: those that hold any of these variables. A repeated value's effect is the household's or the
+            site's that it stands for, so it stays as it is when the number changes.
         training: its training range and mean, unless the model's file lacks them.
     """
 
@@ -168,7 +169,7 @@ def inputs_of(encoding: Encoding) -> dict[str, Input]:
         columns |= {column.name: column for column in columns_in(encoding.offset)}
     factors = {factor.name: factor for factor in encoding.factors}
     terms: dict[str, list[Term]] = defaultdict(list)
-    for term in encoding.terms:
+    for term in (each for each in encoding.terms if not each.has_repeats):
         for name in columns_read(term.variables):
             terms[name].append(term)
     inner = {number.name: number for number in encoding.inner_columns}

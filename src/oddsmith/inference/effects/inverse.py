@@ -131,6 +131,9 @@ class _ColumnPath(Struct, frozen=True):
         values = Values(len(points), columns)
         with np.errstate(all="ignore"):
             design = design_rows(self.equations, values)
+        for term in encoding.terms:
+            if term.has_repeats:  # These rows are of no household or site in particular.
+                design[:, term.columns] = 0
 
         where = f" where {self.description}" if self.held else ""
         if not (np.isfinite(design).all() and np.isfinite(offset).all()):

@@ -89,6 +89,8 @@ class Study(Struct, frozen=True, dict=True):
 
     def term_name(self, term: Term) -> str:
         """An interaction is its variables with a times sign between."""
+        if term.has_repeats:
+            return f"{self.variable_name(term.variables[0])}, repeated values"
         return " \N{MULTIPLICATION SIGN} ".join(map(self.variable_name, term.variables))
 
     def setting(self, text: str) -> str:

@@ -45,15 +45,15 @@ class Kronecker(Struct, frozen=True):
     def times(self, values: Floats, axis: int = 0) -> Floats:
         """The product with a vector, or with each of a matrix's columns (axis 0) or rows (axis 1)."""
         shape = values.shape
+        before = math.prod(shape[:axis])
         after = math.prod(shape[axis:])
         for factor in self.factors:
-            after //= factor if isinstance(factor, int) else len(factor)
-            if isinstance(factor, int):
-                continue
-            if after == 1:
-                values = values.reshape(-1, len(factor)) @ factor.T
-            else:
-                values = factor @ values.reshape(-1, len(factor), after)
+            size = factor if isinstance(factor, int) else len(factor)
+            after //= size
+            if not isinstance(factor, int):
+                lines = values.reshape(before, size, after)
+                values = lines[:, :, 0] @ factor.T if after == 1 else factor @ lines
+            before *= size
         return values.reshape(shape)
 
 

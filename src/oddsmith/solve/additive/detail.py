@@ -41,7 +41,7 @@ def refined_curves(
 
 def _dispersion(sample: SampledResiduals) -> float:
     """Copies of a row would make every curve look rough."""
-    squares = sum(float((np.bincount(sample.copies, each) ** 2).sum()) for each in sample.scores)
+    squares = sum(float((np.bincount(sample.fits, each) ** 2).sum()) for each in sample.scores)
     return max(squares / (float(sample.variances.sum()) + CELL_PRIOR), 1.0)
 
 

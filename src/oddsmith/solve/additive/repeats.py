@@ -21,7 +21,7 @@ _LEAST_Z = 2.5
 # Of the deviance. Less would hardly show in the AUC.
 _LEAST_SHARE = 0.004
 # And more for each column, since many make the fit slow and its file large.
-_SHARE_EACH = 8e-6
+_SHARE_EACH = 4e-6
 _MOST_TERMS = 3
 _FEWEST_VALUES = 10
 # The model doesn't keep a value that only one row has.
@@ -72,38 +72,55 @@ def _agreement(number: Number, sample: SampledResiduals, scores: Floats, room: i
         return None
     codes = np.repeat(np.arange(len(starts)), lengths)
 
-    # Rows that have the same value and the same fit are taken for copies.
-    _, firsts, copies = np.unique(codes * len(sample.copies) + sample.copies[rows], True, True)
-    row_scores, row_variances = (_sums(copies, each[:, rows]) for each in (scores, sample.variances))
-    owners = codes[firsts]
-    counts = np.bincount(owners)
+    units = _Units.of(sample, scores, rows, codes)
+    counts = np.bincount(units.codes, units.counts) * sample.step
     is_kept = np.zeros(len(counts), dtype=bool)
     is_kept[np.argsort(-counts, kind="stable")[:room]] = True
     # Each row stands for a new one, whose value is kept only if the other rows repeat it.
-    is_useful = is_kept & (counts > 2)
+    is_useful = is_kept & (counts > 2) & (counts > sample.step)
 
-    products = _pair_products(owners, row_scores)[:, is_useful].sum()
-    chance_variance = 2 * _pair_products(owners, row_scores**2)[:, is_useful].sum()
+    products = units.pair_products(units.scores)[:, is_useful].sum()
+    chance_variance = 2 * units.pair_products(units.scores**2)[:, is_useful].sum()
     if not products > _LEAST_Z * math.sqrt(max(chance_variance, 1.0)):
         return None
-    variance = products / _pair_products(owners, row_variances)[:, is_useful].sum().clip(min=1e-9)
-    signals = variance * _sums(owners, row_variances) * is_useful
-    from_others = signals * (counts - 1) / counts
+    variance = products / units.pair_products(units.variances)[:, is_useful].sum().clip(min=1e-9)
+    signals = variance * units.sums(units.variances) * is_useful
+    from_others = signals * sample.step * (1 - 1 / counts.clip(min=1))
     gain = float((signals * from_others / (1 + from_others)).sum())
     columns = np.count_nonzero(is_kept & (counts > 1))
     if gain < (_LEAST_SHARE + _SHARE_EACH * columns) * sample.deviance:
         return None
-    effects = variance * is_useful * _sums(owners, row_scores) / (1 + signals)
+    effects = variance * is_useful * units.sums(units.scores) / (1 + signals)
     return _Agreement(gain, rows, effects[:, codes])
 
 
-def _sums(codes: Integers, amounts: Floats) -> Floats:
-    return np.array([np.bincount(codes, each) for each in amounts])
+class _Units(Struct, frozen=True):
+    """Independent observations: the `codes` of their values, and the `counts` of those that are alike."""
 
+    codes: Integers
+    counts: Floats
+    scores: Floats
+    variances: Floats
 
-def _pair_products(codes: Integers, amounts: Floats) -> Floats:
-    """For each code, the sum of the products of every two different amounts that have it, in either order."""
-    return _sums(codes, amounts) ** 2 - _sums(codes, amounts**2)
+    @classmethod
+    def of(cls, sample: SampledResiduals, scores: Floats, rows: Integers, codes: Integers) -> "_Units":
+        """Copies of a row make one unit."""
+        amounts = (scores[:, rows], sample.variances[:, rows])
+        if not sample.has_copies:
+            weights = sample.weights[rows]
+            return cls(codes, weights, *(each / weights for each in amounts))
+        keys = codes * len(sample.fits) + sample.fits[rows]
+        _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+        sums = (np.array([np.bincount(copies, own) for own in each], float) for each in amounts)
+        return cls(codes[firsts], np.ones(len(firsts)), *sums)
+
+    def sums(self, amounts: Floats) -> Floats:
+        """(sets of slopes, values)."""
+        return np.array([np.bincount(self.codes, self.counts * each) for each in amounts])
+
+    def pair_products(self, amounts: Floats) -> Floats:
+        """For each value, the sum of the products of every two of its units' amounts, in either order."""
+        return self.sums(amounts) ** 2 - self.sums(amounts**2)
 
 
 def _commonest_values(engine: Engine, name: str, most: int) -> tuple[float, ...]:

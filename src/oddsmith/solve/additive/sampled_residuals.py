@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.family.family import Family
@@ -21,24 +22,28 @@ from oddsmith.solve.additive.grid import spaced_rows
 from oddsmith.solve.additive.residuals import uncorrelated_residuals
 
 _ROWS = 20_000
+_MOST_MIXED = 0.05
 _FEWEST_THREADED_ROWS = 5000
 
 
-class SampledResiduals(Struct, frozen=True):
+class SampledResiduals(Struct, frozen=True, dict=True):
     """The weighted `scores` and their `variances`, as (sets of slopes, rows).
 
     Attributes:
         numbers: those whose curves are free to take any shape.
         runs: by a number's name: the rows that have a value, in its order, and where each value starts.
-        copies: a code that rows share if they have the same fit, as copies in a bootstrap sample do.
+        fits: a code that rows share if they have the same fit, as copies in a bootstrap sample do.
+        step: how many training rows each of these stands for.
     """
 
     numbers: list[Number]
     runs: dict[str, tuple[Integers, Integers]]
-    copies: Integers
+    fits: Integers
+    weights: Floats
     scores: Floats
     variances: Floats
     deviance: float
+    step: int
 
     @classmethod
     def of(cls, engine: Engine, family: Family, parameters: Floats) -> "SampledResiduals | None":
@@ -46,13 +51,25 @@ class SampledResiduals(Struct, frozen=True):
         numbers = [each for each in engine.design.encoding.numbers if _is_free(each)]
         if not numbers:
             return None
-        job = partial(_sampled, engine.design, family, parameters, numbers, math.ceil(engine.rows / _ROWS))
+        step = math.ceil(engine.rows / _ROWS)
+        job = partial(_sampled, engine.design, family, parameters, numbers, step)
         parts = zip(*engine.reduce_loaded(job, add), strict=True)
-        fitted, losses, scores, variances, *columns = (np.concatenate(each, axis=-1) for each in parts)
-        _, copies = np.unique(fitted.round(10), return_inverse=True)
+        fitted, weights, losses, scores, variances, *columns = (
+            np.concatenate(each, axis=-1) for each in parts
+        )
+        _, fits = np.unique(fitted.round(10), return_inverse=True)
         runs = in_threads(_runs, columns, len(columns) if len(fitted) >= _FEWEST_THREADED_ROWS else 1)
         by_name = dict(zip((number.name for number in numbers), runs, strict=True))
-        return cls(numbers, by_name, copies, scores, variances, 2 * float(losses.sum()))
+        return cls(numbers, by_name, fits, weights, scores, variances, 2 * float(losses.sum()), step)
+
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether rows that have the same fit have the same label too. If not, they are merely alike."""
+        is_shared = np.bincount(self.fits, self.weights) > 1.5
+        sums, sizes = (
+            np.bincount(self.fits, each)[is_shared] for each in (self.scores[0], np.abs(self.scores[0]))
+        )
+        return bool(sizes[np.abs(sums) < 0.999 * sizes].sum() <= _MOST_MIXED * sizes.sum())
 
 
 def _is_free(number: Number) -> bool:
@@ -69,7 +86,7 @@ def _sampled(
     step: int,
     loaded: LoadedRows,
 ) -> list[list[Floats]]:
-    """Of the spaced rows: the fit, the weighted losses, scores and variances, and each number's values."""
+    """Of the spaced rows: fits, weights, weighted losses, scores and variances, and each number's values."""
     rows, weights = spaced_rows(loaded, step)
     if not len(rows):
         return []
@@ -79,7 +96,9 @@ def _sampled(
     losses = -family.own_log_probabilities(fitted, block.labels)
     scores, variances = uncorrelated_residuals(family, parameters, block)
     columns = [np.asarray(values.columns[number.name], float) for number in numbers]
-    return [[np.atleast_2d(fitted)[0], losses * weights, scores * weights, variances * weights, *columns]]
+    return [
+        [np.atleast_2d(fitted)[0], weights, losses * weights, scores * weights, variances * weights, *columns]
+    ]
 
 
 def _runs(values: Floats) -> tuple[Integers, Integers]:

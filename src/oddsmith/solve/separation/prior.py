@@ -87,6 +87,8 @@ def _effects(engine: Engine, wanted: Flags) -> Floats:
     mean[0, 0] = 1
     effects: dict[frozenset[str], Floats] = {frozenset(): mean}
     for term in encoding.terms:
+        if term.axes:  # It has penalties of its own.
+            continue
         codings = _codings(term, steps)
         names = list(codings)
         largest = len(names) if moved.intersection(names) else 0

@@ -93,7 +93,8 @@ class ShapeCharts(Struct, frozen=True):
         layers, tables = draw(axis, shown, table, colours, titles if with_titles else (None, None))
         remark = ""
         if not axis.is_numeric and len(shown) < len(axis.texts):
-            remark = f"{len(shown)} of {len(axis.texts):,} levels."
+            noun = "repeated values" if shape.term.has_repeats else "levels"
+            remark = f"{len(shown)} of {len(axis.texts):,} {noun}."
         description = f"What {shape.term.name} adds to the {self.scale_name} at each value."
         return chart(description, layers, tables, width=self.width, height=self.height, remark=remark)
 

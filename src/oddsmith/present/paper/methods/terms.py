@@ -68,7 +68,8 @@ def _bins(variable: BinnedVariable) -> str:
 
 
 def _repeats(study: Study) -> str:
-    names = [study.term_name(term) for term in study.model.equations.encoding.terms if term.has_repeats]
+    terms = study.model.equations.encoding.terms
+    names = [study.variable_name(term.variables[0]) for term in terms if term.has_repeats]
     if not names:
         return ""
     return (
