@@ -47,7 +47,7 @@ def _dispersion(sample: SampledResiduals) -> float:
 
 def _clear_gain(number: Number, sample: SampledResiduals, variances: Floats) -> float:
     """The deviance that narrow bins would explain beyond chance, or 0 if that is in doubt."""
-    order, firsts = sample.runs[number.name]
+    order, firsts, _ = sample.runs[number.name]
     if len(firsts) <= len(number.column_names()):
         return 0.0
     scores = sample.scores.take(order, axis=1)

@@ -56,7 +56,7 @@ def repeats_to_add(engine: Engine, sample: SampledResiduals) -> list[Repeats]:
         # Exact copies tie, and then the formula's order is to choose between them, not rounding.
         most = max(each.gain for each in clear.values()) * (1 - 1e-9)
         name, best = next((name, each) for name, each in clear.items() if each.gain >= most)
-        found.append(Repeats(name, _commonest_values(engine, name, room)))
+        found.append(Repeats(name, _commonest_values(engine, name, sample.runs[name].values, room)))
         room -= len(found[-1].values)
         scores[:, best.rows] -= sample.variances[:, best.rows] * best.effects
         numbers = [each for each in numbers if each.name in clear and each.name != name]
@@ -65,7 +65,7 @@ def repeats_to_add(engine: Engine, sample: SampledResiduals) -> list[Repeats]:
 
 def _agreement(number: Number, sample: SampledResiduals, scores: Floats, room: int) -> _Agreement | None:
     """None unless it is clear and worth having. Only the commonest values count, if `room` is short."""
-    rows, starts = sample.runs[number.name]
+    rows, starts, _ = sample.runs[number.name]
     lengths = np.diff(starts, append=len(rows))
     # A curve has a knot at each of a few values already.
     if len(starts) <= len(number.column_names()) or np.count_nonzero(lengths > 1) < _FEWEST_VALUES:
@@ -123,8 +123,8 @@ class _Units(Struct, frozen=True):
         return self.sums(amounts) ** 2 - self.sums(amounts**2)
 
 
-def _commonest_values(engine: Engine, name: str, most: int) -> tuple[float, ...]:
-    distribution = distribution_of(engine, name, is_exact=True)
+def _commonest_values(engine: Engine, name: str, among: Floats, most: int) -> tuple[float, ...]:
+    distribution = distribution_of(engine, name, among)
     firsts = distinct_places(distribution.values)
     weights = np.add.reduceat(distribution.weights, firsts)
     # Rounded, so that the order of a sum can't decide a tie.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -26,18 +27,26 @@ _MOST_MIXED = 0.05
 _FEWEST_THREADED_ROWS = 5000
 
 
+class Runs(NamedTuple):
+    """The `rows` that have a number, in its order, and the `starts` among them of its distinct `values`."""
+
+    rows: Integers
+    starts: Integers
+    values: Floats
+
+
 class SampledResiduals(Struct, frozen=True, dict=True):
     """The weighted `scores` and their `variances`, as (sets of slopes, rows).
 
     Attributes:
         numbers: those whose curves are free to take any shape.
-        runs: by a number's name: the rows that have a value, in its order, and where each value starts.
+        runs: by the number's name.
         fits: a code that rows share if they have the same fit, as copies in a bootstrap sample do.
         step: how many training rows each of these stands for.
     """
 
     numbers: list[Number]
-    runs: dict[str, tuple[Integers, Integers]]
+    runs: dict[str, Runs]
     fits: Integers
     weights: Floats
     scores: Floats
@@ -101,19 +110,21 @@ def _sampled(
     ]
 
 
-def _runs(values: Floats) -> tuple[Integers, Integers]:
+def _runs(values: Floats) -> Runs:
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    return order, np.flatnonzero(np.diff(values[order], prepend=-np.inf))
+    ordered = values[order]
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    return Runs(order, starts, ordered[starts])
 
 
-def distribution_of(engine: Engine, name: str, *, is_exact: bool = False) -> Distribution:
-    """That of a number in all the training rows. It is rounded, which bounds its size, unless `is_exact`."""
-    return engine.reduce_loaded(partial(_distribution, name, is_exact), Distribution.merged)
+def distribution_of(engine: Engine, name: str, among: Floats | None = None) -> Distribution:
+    """That of a number in all the training rows. To bound its size, it is of some values or else rounded."""
+    return engine.reduce_loaded(partial(_distribution, name, among), Distribution.merged)
 
 
-def _distribution(name: str, is_exact: bool, loaded: LoadedRows) -> Distribution:
+def _distribution(name: str, among: Floats | None, loaded: LoadedRows) -> Distribution:
     rows, weights = spaced_rows(loaded, 1)
     values = np.asarray(loaded.values.columns[name][rows], float)
-    is_known = ~np.isnan(values)
-    distribution = Distribution.of(values[is_known], weights[is_known])
-    return distribution if is_exact else distribution.rounded()
+    is_wanted = ~np.isnan(values) if among is None else np.isin(values, among)
+    distribution = Distribution.of(values[is_wanted], weights[is_wanted])
+    return distribution.rounded() if among is None else distribution

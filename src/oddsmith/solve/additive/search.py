@@ -33,6 +33,7 @@ from oddsmith.solve.problem import Problem
 _MOST_ROUNDS = 200
 _MOST_TUNING_ROUNDS = 40
 _MOST_BACKTRACKS = 30
+_MOST_LENIENT_ROUNDS = 15
 # One column may move its rows this many times further than all rows drift.
 _LOCAL_DRIFT = 8
 # A step whose decrement is under this share of the degrees of freedom can't change the best strengths much.
@@ -149,7 +150,11 @@ def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
         if rounds and not is_tuning and is_level:
             break
 
-        there = _advance(smoother, here, step, posterior.penalty, needs_hessian=not is_near)
+        # A sample's Hessian is allowed to overshoot for a while, since that of all rows would cost far more.
+        is_lenient = math.isinf(precision.drift) and rounds < _MOST_LENIENT_ROUNDS
+        there = _advance(
+            smoother, here, step, posterior.penalty, needs_hessian=not is_near, is_lenient=is_lenient
+        )
         if there is None:
             break
         here = there
@@ -245,7 +250,13 @@ def _has_drifted(smoother: Smoother, here: Quadratic, point: Floats, most: float
 
 
 def _advance(
-    smoother: Smoother, here: Quadratic, step: Floats, penalty: Floats, *, needs_hessian: bool
+    smoother: Smoother,
+    here: Quadratic,
+    step: Floats,
+    penalty: Floats,
+    *,
+    needs_hessian: bool,
+    is_lenient: bool,
 ) -> Quadratic | None:
     """After the step, or as much of it as lowers the penalised loss. None if only rounding is left."""
     highest = (here.value + penalty @ here.point**2 / 2) * (1 + 1e-9)
@@ -255,7 +266,7 @@ def _advance(
             continue
         there = _expand(smoother, point) if needs_hessian and not halvings else _moved(smoother, here, point)
         if there.value + penalty @ point**2 / 2 <= highest:
-            return _expand(smoother, point) if halvings else there
+            return _expand(smoother, point) if halvings and not is_lenient else there
     return None if here.hessian_point is here.point else _expand(smoother, here.point)
 
 
