@@ -124,6 +124,7 @@ class AppPage(Page):
 
     def hit(self, *keys):
         for key in keys:
+            self.wait_for(by_key(key))
             self.click(by_key(key))
             self.idle()
 

@@ -11,10 +11,11 @@ from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 
+# Each repeated group is atomic. Before Python 3.11.5, a possessive repeat keeps part of a turn that failed.
 # A quoted value at the start of a field. The quote comes before the look behind, since that is far quicker.
-QUOTED_VALUE = re.compile(r'"(?<![^\t;|, \n]")(?:[^"]++|"")*+"')
+QUOTED_VALUE = re.compile(r'"(?<![^\t;|, \n]")(?>[^"]++|"")*+"')
 
-_QUOTED = r'"(?:[^"]++|"")*+"'
+_QUOTED = r'"(?>[^"]++|"")*+"'
 _LONGEST_FIELD = 2**31 - 1
 _field_limit_lock = threading.RLock()
 
@@ -77,7 +78,7 @@ def whole_rows(block: bytes, separators: Collection[str]) -> int:
     at_start = rf"(?:(?<![^{breaks}])|(?<=[{breaks}] ))"
     closed = rf"{at_start}{_QUOTED}(?= *[{breaks}])"
     still_open = rf"{at_start}{_QUOTED}? *\Z"
-    rows = re.compile(rf'(?:(?:[^"\n]++|{closed}|(?!{still_open})")*+\n)*+'.encode())
+    rows = re.compile(rf'(?>(?>[^"\n]++|{closed}|(?!{still_open})")*+\n)*+'.encode())
     # A quote between a break and a letter can only open a value, so it saves reading from the start.
     opening = re.compile(rf'(?<=[{breaks}])"[^{breaks}" ]'.encode()).search(block, max(len(block) - 2**16, 0))
     starts = [opening.start(), 0] if opening else [0]
