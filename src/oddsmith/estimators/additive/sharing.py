@@ -86,18 +86,22 @@ def _bounds_of_curves(draft: Smoothed, places: list[int]) -> Bounds:
 
 
 def _bounds_of_lines(draft: Smoothed, places: list[int]) -> Bounds:
-    lenience = float(np.interp(_rarer_rows(draft) / max(len(places), 1), _ROWS_EACH, (1.0, _LENIENCE)))
+    terms = [draft.smoother.coordinates.terms[place] for place in places]
+    bounds = {term.term.axes: (_as_line(term, LOWEST), _as_line(term, HIGHEST)) for term in terms}
+    if len(places) < 2:
+        return bounds
+    lenience = float(np.interp(_rarer_rows(draft) / len(places), _ROWS_EACH, (1.0, _LENIENCE)))
     shared = _log_strength(lenience * np.mean(_spreads(draft, places) ** 2))
-    bounds: Bounds = {}
     for term, own, evidence in _terms_with_evidence(draft, places):
-        lowest, straight, offered = (
-            np.array([first, HIGHEST])[: len(own)] for first in (LOWEST, own[0], shared)
-        )
-        if len(places) > 1 and _loss(term, evidence, straight, offered) < _LINES_LOSS:
+        offered = _as_line(term, shared)
+        if _loss(term, evidence, _as_line(term, own[0]), offered) < _LINES_LOSS:
             bounds[term.term.axes] = offered, offered
-        else:
-            bounds[term.term.axes] = lowest, np.full(len(own), HIGHEST)
     return bounds
+
+
+def _as_line(term: TermCoordinates, first: float) -> Floats:
+    """The logarithms of a term's strengths, with this first one and no bends."""
+    return np.array([first, HIGHEST])[: len(term.diagonals)]
 
 
 def _has_detail(draft: Smoothed) -> bool:

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.smooth.axes import ValueAxis
-from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.terms.interface import Variable
 from oddsmith.formula.terms.number import Number
 
@@ -45,8 +44,7 @@ class Repeats(Struct, frozen=True, forbid_unknown_fields=True):
 
 def can_have_repeats(number: Number) -> bool:
     """A date doesn't come again, and a value's own effect could undo a curve's being monotone."""
-    curve = number.curve
-    return isinstance(curve, Smooth) and curve.period is None and not curve.monotone and not number.is_time
+    return number.has_free_curve and not number.is_time
 
 
 def distinct_places(ascending: Floats) -> Integers:

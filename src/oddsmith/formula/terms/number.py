@@ -94,6 +94,11 @@ class Number(Variable, frozen=True, tag="number", omit_defaults=True):
         return self.curve is not None and self.curve.is_penalised
 
     @property
+    def has_free_curve(self) -> bool:
+        """Whether that curve may take any shape: it is neither a cycle nor held monotone."""
+        return isinstance(self.curve, Smooth) and self.curve.period is None and not self.curve.monotone
+
+    @property
     def can_interact(self) -> bool:
         """A penalised curve can only be in a pair."""
         return not self.is_penalised

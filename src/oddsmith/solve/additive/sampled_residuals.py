@@ -14,7 +14,6 @@ from oddsmith.base.records import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.family.family import Family
-from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.terms.interface import Distribution
 from oddsmith.formula.terms.number import Number
 from oddsmith.matrix.block import Block
@@ -39,7 +38,7 @@ class SampledResiduals(Struct, frozen=True, dict=True):
     """The weighted `scores` and their `variances`, as (sets of slopes, rows).
 
     Attributes:
-        numbers: those whose curves are free to take any shape.
+        numbers: those whose curves are free. A monotone one's residuals show whatever it may not follow.
         runs: by the number's name.
         fits: a code that rows share if they have the same fit, as copies in a bootstrap sample do.
         step: how many training rows each of these stands for.
@@ -57,7 +56,7 @@ class SampledResiduals(Struct, frozen=True, dict=True):
     @classmethod
     def of(cls, engine: Engine, family: Family, parameters: Floats) -> "SampledResiduals | None":
         """None if there is no such number."""
-        numbers = [each for each in engine.design.encoding.numbers if _is_free(each)]
+        numbers = [each for each in engine.design.encoding.numbers if each.has_free_curve]
         if not numbers:
             return None
         step = math.ceil(engine.rows / _ROWS)
@@ -79,12 +78,6 @@ class SampledResiduals(Struct, frozen=True, dict=True):
             np.bincount(self.fits, each)[is_shared] for each in (self.scores[0], np.abs(self.scores[0]))
         )
         return bool(sizes[np.abs(sums) < 0.999 * sizes].sum() <= _MOST_MIXED * sizes.sum())
-
-
-def _is_free(number: Number) -> bool:
-    """A monotone curve's residuals show whatever it may not follow."""
-    curve = number.curve
-    return isinstance(curve, Smooth) and curve.period is None and not curve.monotone
 
 
 def _sampled(
